@@ -1,0 +1,3 @@
+_target_: driftlab.process.Annulus
+inner: 1.4
+outer: 1.8

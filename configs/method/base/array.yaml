@@ -1,0 +1,3 @@
+source:
+  _target_: driftlab.data.array
+  path: null

@@ -1,0 +1,2 @@
+source:
+  _target_: driftlab.data.moons

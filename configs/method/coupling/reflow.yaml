@@ -1,0 +1,3 @@
+_target_: driftlab.process.Reflow
+count: 50000  # pairs
+nfe: 20  # network calls for each

@@ -1,0 +1,15 @@
+# @package _global_
+# Preconditioned denoising (Karras et al.).
+defaults:
+  - /method/times: uniform
+  - /method/weighting: none
+  - /method/path: edm
+  - /method/target: x0
+  - /method/base: gaussian
+  - /method/coupling: independent
+  - override /sampler: dpmpp
+  - _self_
+
+method:
+  name: edm
+  data_std: 0.5

@@ -1,0 +1,2 @@
+_target_: driftlab.process.Linear
+sigma_min: 0.0

@@ -1,0 +1,5 @@
+# @package method
+objective:
+  _target_: driftlab.objectives.FlowMatching
+target:
+  _target_: driftlab.process.Velocity

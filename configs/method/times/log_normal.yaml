@@ -1,0 +1,3 @@
+_target_: driftlab.process.LogNormalNoise
+mean: -1.2
+std: 1.2

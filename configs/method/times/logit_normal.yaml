@@ -1,0 +1,3 @@
+_target_: driftlab.process.LogitNormalTimes
+mean: 0.0
+std: 1.0

@@ -1,0 +1,2 @@
+_target_: driftlab.process.MinSnrWeighting
+gamma: 5.0

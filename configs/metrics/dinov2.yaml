@@ -1,0 +1,7 @@
+_target_: driftlab.metrics.dinov2
+size: small  # or base, large
+weights: null  # timm's model.safetensors; by default it is downloaded
+num_samples: 2000
+periodic_samples: 500
+reference: train  # or held_out
+num_reference: 2000

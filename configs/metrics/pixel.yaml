@@ -1,0 +1,5 @@
+_target_: driftlab.metrics.pixel
+num_samples: 2000
+periodic_samples: 500
+reference: train  # or held_out
+num_reference: 50000

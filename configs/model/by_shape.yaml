@@ -1,0 +1,2 @@
+# The small UNet for images, and the MLP for vectors.
+_target_: driftlab.networks.by_shape

@@ -1,0 +1,9 @@
+# The CIFAR-10 network of DDPM and torchcfm: 35.7M parameters.
+_target_: driftlab.networks.UNet
+channels: 128
+multipliers: [1, 2, 2, 2]
+blocks: 2
+attention_levels: [1]  # level i is at 1 / 2^i of the size; the middle always has attention
+head_channels: 64
+dropout: 0.1
+time_scale: 100.0

@@ -1,0 +1,9 @@
+# For 28 x 28 to 64 x 64 images on a GPU.
+_target_: driftlab.networks.UNet
+channels: 64
+multipliers: [1, 2, 2]
+blocks: 2
+attention_levels: [2]  # level i is at 1 / 2^i of the size; the middle always has attention
+head_channels: 64
+dropout: 0.1
+time_scale: 100.0

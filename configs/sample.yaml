@@ -1,0 +1,34 @@
+defaults:
+  - _self_
+  - common
+  - sampler: trained
+  - metrics: none
+  - trainer: default
+  - logger: wandb  # receives a sweep's table
+  - model: null  # unused here, but a dataset names its model and optimiser
+  - optim: null
+  - data: null
+
+ckpt: null  # a run directory, a checkpoint, an exported model or a Hugging Face model id
+weights: ema  # or raw
+trust: null  # modules of your own that the stored config may name
+run_dir: null  # by default, a new folder under outputs/
+
+num_samples: null  # the metric's number, or else 64 images or 2,000 points
+batch_size: null
+seed: 0
+noise: null  # a .npy file of unit-scale base draws, channels first
+label: null  # a class, or a list to repeat; by default classes are as frequent as in training
+guidance: 1.0
+
+# The real data to score against: the model's own, unless you name another.
+data:
+  root: data
+  path: null
+
+save:
+  images: false  # one PNG a sample
+  trajectories: false
+  classes: false
+  interpolation: false
+  animation: false

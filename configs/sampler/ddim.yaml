@@ -1,0 +1,6 @@
+_target_: driftlab.samplers.DDIM
+steps: null
+nfe: null
+grid: null
+clip: true
+eta: 0.0

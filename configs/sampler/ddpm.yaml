@@ -1,0 +1,6 @@
+_target_: driftlab.samplers.DDPM
+steps: null
+nfe: null
+grid: null
+clip: true
+variance: small  # or large

@@ -1,0 +1,5 @@
+_target_: driftlab.samplers.Fitted
+steps: null
+nfe: null
+grid: null
+clip: true

@@ -1,0 +1,6 @@
+_target_: driftlab.samplers.UniPC
+steps: null
+nfe: null
+grid: null
+clip: true
+order: 2

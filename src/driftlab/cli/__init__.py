@@ -1,0 +1,1 @@
+"""The entry points. Nothing here imports torch, so help and config errors come at once."""

@@ -1,0 +1,96 @@
+"""A multirun's bookkeeping: each job's record, skipping what is done, and the closing report."""
+
+import json
+import math
+import shutil
+import sys
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.experimental.callback import Callback
+from omegaconf import DictConfig, OmegaConf
+
+from driftlab import signals
+from driftlab.files import write_json
+from driftlab.runs.components import build
+from driftlab.runs.directory import RunDirectory
+from driftlab.runs.job import Job
+
+SWEEP_FORMAT_VERSION = 1
+RECORDS = ".jobs"  # one file for each job of the latest launch
+
+
+def _key(override: str) -> str:
+    """The config key that an override sets: method/path=cosine sets method.path."""
+    return override.partition("=")[0].lstrip("+~").replace("/", ".")
+
+
+def by_key(overrides: Iterable[str]) -> dict[str, str]:
+    return {_key(text): text for text in overrides}
+
+
+def _value(override: str) -> str:
+    parsed = OverridesParser.create().parse_override(override)
+    return parsed.value() if isinstance(parsed.value(), str) else parsed.get_value_string()  # type: ignore[return-value]
+
+
+def run_cell(job: Job, settings: Any, run: Callable[[Job], tuple[int, str]]) -> float:
+    """Run one job of a sweep, and return what a sweeper should minimise."""
+    sweep = Path(settings.sweep.dir).absolute()
+    swept = json.loads((sweep / "sweep.json").read_text())["swept"]
+    differences = {key: _value(job.overrides[key]) for key in swept if key in job.overrides}
+    job.sweep = sweep.name
+    job.name = ", ".join(f"{key}={value}" for key, value in differences.items()) or None
+    directory = RunDirectory(job.config.get("resume") or settings.runtime.output_dir)
+    job.config["run_dir"] = None if job.config.get("resume") else str(directory.path)
+    job.overrides.pop("run_dir", None)
+
+    code, reason = _skip_or_run(job, directory, run)
+    record = {"settings": differences, "directory": str(directory.path), "reason": reason if code else None}
+    write_json(sweep / RECORDS / f"{settings.job.num}.json", record)
+    if signals.stop_requested():
+        print(f"Stopped. To continue, repeat the command with run_dir={RunDirectory(sweep).quoted}", file=sys.stderr)
+        sys.exit(signals.exit_code())
+    if code:
+        print(f"Job {settings.job.num} failed: {reason}", file=sys.stderr)
+        return math.inf
+    summary = json.loads(directory.summary.read_text())
+    if summary["scores"]:
+        return summary[summary["scores"][0]]
+    return summary.get("held_out_loss") or summary.get("loss", math.inf)
+
+
+def _skip_or_run(job: Job, directory: RunDirectory, run: Callable[[Job], tuple[int, str]]) -> tuple[int, str]:
+    if job.config.get("resume"):
+        return run(job)
+    marker = directory.path / ".overrides.json"
+    if not directory.is_unused():
+        if not marker.exists() or json.loads(marker.read_text()) != job.overrides:
+            return 1, f"{directory.path} holds a job with other settings. Sweep into a new folder."
+        if directory.summary.exists():
+            print(f"Already finished: {directory.path}")
+            return 0, ""
+    write_json(marker, job.overrides)
+    return run(job)
+
+
+class Sweep(Callback):
+    def on_multirun_start(self, config: DictConfig, **_: Any) -> None:
+        parsed = OverridesParser.create().parse_overrides(list(config.hydra.overrides.task))
+        swept = [_key(str(override.input_line)) for override in parsed if override.is_sweep_override()]
+        swept += map(_key, config.hydra.sweeper.get("params") or {})
+        self.directory = Path(config.hydra.sweep.dir).absolute()
+        shutil.rmtree(self.directory / RECORDS, ignore_errors=True)
+        write_json(self.directory / "sweep.json", {"format_version": SWEEP_FORMAT_VERSION, "swept": swept})
+
+    def on_multirun_end(self, config: DictConfig, **_: Any) -> None:
+        from driftlab.reports.sweep_report import report  # slow to import
+
+        files = sorted((self.directory / RECORDS).glob("*.json"), key=lambda file: int(file.stem))
+        records = [json.loads(file.read_text()) for file in files]
+        tracker = build(OmegaConf.to_container(config.logger, resolve=True))  # type: ignore[arg-type]
+        report(self.directory, records, tracker)
+        if failures := sum(record["reason"] is not None for record in records):
+            sys.exit(f"{failures} of {len(records)} jobs failed.")

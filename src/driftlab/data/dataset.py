@@ -1,0 +1,62 @@
+"""What a data source returns."""
+
+import hashlib
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from driftlab.errors import require
+
+MAX_HELD_OUT = 10_000
+MIN_ITEMS_TO_HOLD_OUT = 20
+CHUNK_BYTES = 2**25
+
+
+def chunks(items: np.ndarray) -> list[slice]:
+    """Row ranges small enough to copy, so that a mapped array is never read whole."""
+    rows = max(1, CHUNK_BYTES // max(items[:1].nbytes, 1))
+    return [slice(start, start + rows) for start in range(0, len(items), rows)]
+
+
+@dataclass
+class Dataset:
+    """`items` is uint8 images (count, height, width, channels) or float vectors (count, size)."""
+
+    items: np.ndarray
+    labels: np.ndarray | None = None  # from 0 to len(class_names) - 1
+    class_names: list[str] = field(default_factory=list)
+    num_train: int | None = None  # if the set has its own split: the rest are held out
+    digest: str | None = None  # of the items, if the source already knows it
+
+    def __post_init__(self) -> None:
+        require(self.items.size, "The dataset is empty.")
+        is_images = self.items.ndim == 4 and self.items.dtype == np.uint8
+        require(
+            is_images or self.items.ndim == 2,
+            "A dataset holds uint8 images (count, height, width, channels) or vectors "
+            f"(count, size), not {self.items.dtype} of shape {self.items.shape}.",
+        )
+        if self.labels is not None and not self.class_names:
+            values, self.labels = np.unique(self.labels, return_inverse=True)
+            self.class_names = [str(value) for value in values]
+
+    @cached_property
+    def split(self) -> tuple[np.ndarray, np.ndarray]:
+        """The rows to train on and the rows held out. It does not depend on the run's seed."""
+        count = len(self.items)
+        if self.num_train is not None:
+            return np.arange(self.num_train), np.arange(self.num_train, count)
+        held_out = min(count // 10, MAX_HELD_OUT) if count >= MIN_ITEMS_TO_HOLD_OUT else 0
+        order = np.random.RandomState(0).permutation(count)  # a stream that NumPy keeps frozen
+        return order[held_out:], order[:held_out]
+
+    @cached_property
+    def fingerprint(self) -> str:
+        digest = hashlib.sha256(f"{self.items.shape} {self.num_train} {self.digest}".encode())
+        if self.digest is None:
+            for rows in chunks(self.items):
+                digest.update(self.items[rows].tobytes())
+        if self.labels is not None:
+            digest.update(self.labels.astype(np.int64).tobytes())
+        return digest.hexdigest()[:16]

@@ -1,0 +1,42 @@
+"""Choices that depend on the machine."""
+
+import os
+
+import torch
+
+from driftlab.errors import require
+
+DTYPES = {"32": torch.float32, "bf16": torch.bfloat16}
+
+
+def choose_device(accelerator: str = "auto") -> torch.device:
+    """This rank's device."""
+    has_gpu = accelerator != "cpu" and torch.cuda.is_available()
+    require(has_gpu or accelerator in ("auto", "cpu"), "A GPU was asked for, and none was found.")
+    if not has_gpu:
+        return torch.device("cpu")
+    index, count = int(os.environ.get("LOCAL_RANK", 0)), torch.cuda.device_count()
+    require(index < count, f"trainer.devices asks for more GPUs than the {count} found.")
+    torch.cuda.set_device(index)
+    torch.backends.cudnn.benchmark = True
+    return torch.device("cuda", index)
+
+
+def has_native_bf16(device: torch.device) -> bool:
+    """Emulated bf16 is several times slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return bool(torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported())
+
+
+def choose_precision(precision: str | int, device: torch.device, is_images: bool) -> str:
+    """A key of DTYPES. Vectors keep float32: bf16 would blur them, and a small MLP gains nothing."""
+    if precision == "auto":
+        return "bf16" if is_images and has_native_bf16(device) else "32"
+    return str(precision).split("-")[0]
+
+
+def describe(device: torch.device) -> str:
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    return f"CPU ({torch.backends.cpu.get_cpu_capability()}, {torch.get_num_threads()} threads)"

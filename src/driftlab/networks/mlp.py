@@ -1,0 +1,35 @@
+"""A residual MLP for vectors."""
+
+from torch import Tensor, nn
+
+from driftlab.errors import require
+from driftlab.networks.embedding import Conditioning, zeroed
+
+
+class MLP(nn.Module):
+    def __init__(
+        self,
+        shape: tuple[int, ...],
+        num_classes: int = 0,
+        width: int = 128,
+        depth: int = 4,
+        time_scale: float = 100.0,
+    ) -> None:
+        super().__init__()
+        require(len(shape) == 1, f"The MLP takes vectors, not images of shape {tuple(shape)}.")
+        width = max(width, 2 * shape[0])  # narrower than x, it could not pass the noise through
+        self.conditioning = Conditioning(64, width, num_classes, time_scale)
+        self.stem = nn.Linear(shape[0], width)
+        self.modulations = nn.ModuleList(nn.Linear(width, 2 * width) for _ in range(depth))
+        self.blocks = nn.ModuleList(
+            nn.Sequential(nn.SiLU(), nn.Linear(width, width)) for _ in range(depth)
+        )
+        self.head = zeroed(nn.Linear(width, shape[0]))
+
+    def forward(self, x: Tensor, time: Tensor, label: Tensor | None = None) -> Tensor:
+        embedding = self.conditioning(time, label)
+        h = self.stem(x)
+        for modulation, block in zip(self.modulations, self.blocks, strict=True):
+            scale, shift = modulation(embedding).chunk(2, dim=1)
+            h = h + block(shift.addcmul(h, 1 + scale))
+        return self.head(h)

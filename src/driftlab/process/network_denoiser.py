@@ -1,0 +1,108 @@
+"""A network as a denoiser: its scalings, and every conversion between targets."""
+
+import copy
+from collections.abc import Callable
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from driftlab.errors import require
+from driftlab.process.denoiser import Denoiser, Time, as_time
+from driftlab.process.paths import AffinePath, Path, combine, per_sample
+from driftlab.process.targets import Target, Velocity
+
+Network = Callable[[Tensor, Tensor, Tensor | None], Tensor]  # (x, time, label) -> like x
+
+
+class Scalings(NamedTuple):
+    """prediction = skip x + output network(input x)."""
+
+    input: Tensor
+    skip: Tensor
+    output: Tensor
+
+
+class NetworkDenoiser(Denoiser):
+    """Only the network runs in `dtype`. Everything around it keeps the precision of x."""
+
+    def __init__(
+        self,
+        network: Network,
+        path: Path,
+        target: Target,
+        data_std: float = 1.0,
+        dtype: torch.dtype = torch.float32,
+    ) -> None:
+        super().__init__(path)
+        self.network = network
+        self.target = target
+        self.data_std = data_std
+        self.dtype = dtype
+        self.label: Tensor | None = None
+        self.preconditioned = False
+        if isinstance(path, AffinePath):
+            self.t_min, self.t_max = target.time_range(path)
+            self.preconditioned = path.explodes or target.noisy
+        else:
+            require(
+                isinstance(target, Velocity),
+                f"{type(path).__name__} has no alpha and sigma, so it trains on velocity only.",
+            )
+
+    def given(self, label: Tensor | None) -> "NetworkDenoiser":
+        """The same network, conditioned on one label a sample."""
+        conditioned = copy.copy(self)
+        conditioned.label = label
+        return conditioned
+
+    def determinant(self, t: Tensor) -> Tensor:
+        """Of the linear map from (x0, x1) to (x_t, target)."""
+        alpha, sigma, _, _ = self.affine_path.schedule(t)
+        a, b = self.target.coefficients(self.affine_path, t)
+        return alpha * b - sigma * a
+
+    def karras_scalings(self, t: Tensor) -> Scalings:
+        """Unit-variance input and output for any target (Karras et al., appendix B.6).
+
+        The skip is the best linear prediction of the target, and the output scale its error.
+        """
+        alpha, sigma, _, _ = self.affine_path.schedule(t)
+        a, b = self.target.coefficients(self.affine_path, t)
+        variance = (alpha * self.data_std) ** 2 + sigma**2
+        skip = (a * alpha * self.data_std**2 + b * sigma) / variance
+        output = self.determinant(t).abs() * self.data_std / variance.sqrt()
+        return Scalings(variance.rsqrt(), skip, output)
+
+    def predict(self, x: Tensor, t: Time) -> Tensor:
+        """The estimate of the target."""
+        skip, scale, output = self._run(x, as_time(t))
+        return combine(skip, x, scale, output) if self.preconditioned else output
+
+    def endpoints(self, x: Tensor, t: Time) -> tuple[Tensor, Tensor]:
+        t = as_time(t)
+        alpha, sigma, _, _ = self.affine_path.schedule(t)
+        a, b = self.target.coefficients(self.affine_path, t)
+        det = self.determinant(t)
+        # Cramer's rule. The scalings are folded in first, since they nearly cancel.
+        skip, scale, output = self._run(x, t)
+        x0 = combine((b - sigma * skip) / det, x, -sigma * scale / det, output)
+        x1 = combine((alpha * skip - a) / det, x, alpha * scale / det, output)
+        return x0, x1
+
+    def velocity(self, x: Tensor, t: Time) -> Tensor:
+        if isinstance(self.target, Velocity):
+            return self.predict(x, t)
+        return super().velocity(x, t)
+
+    def _run(self, x: Tensor, t: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The skip and output scalings, and the network's raw output."""
+        skip, scale = torch.zeros_like(t), torch.ones_like(t)
+        if self.preconditioned:
+            input_scale, skip, scale = self.karras_scalings(t)
+            x = per_sample(input_scale, x) * x
+        time = self.path.time_input(t)
+        time = time.to(x) if time.ndim else x.new_full((len(x),), float(time))
+        with torch.autocast(x.device.type, torch.bfloat16, enabled=self.dtype == torch.bfloat16):
+            output = self.network(x, time, self.label)
+        return skip, scale, output.to(x.dtype)

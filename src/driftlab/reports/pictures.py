@@ -1,0 +1,86 @@
+"""Samples as pictures: a grid of images, or a scatter plot with trajectories."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image
+
+from driftlab.drawing import Drawing
+from driftlab.files import atomic
+from driftlab.spaces import ImageSpace
+
+GRID_SIDE = 512  # small images are enlarged until the grid is about this wide
+MAX_IMAGES = 256
+MAX_POINTS = 4096
+TRAJECTORIES = 48
+
+
+def image_grid(images: np.ndarray, columns: int | None = None) -> Image.Image:
+    """uint8 NHWC images in rows. Of more than three channels the first three show, of two the first."""
+    images = images[..., :3] if images.shape[3] >= 3 else images[..., :1].repeat(3, axis=3)
+    count, height, width, _ = images.shape
+    columns = columns or math.ceil(math.sqrt(count))
+    zoom = max(GRID_SIDE // (columns * width), 1)
+    pitch_y, pitch_x = zoom * height + 2, zoom * width + 2
+    grid = Image.new("RGB", (columns * pitch_x + 2, math.ceil(count / columns) * pitch_y + 2), "white")
+    for index, image in enumerate(images):
+        row, column = divmod(index, columns)
+        enlarged = Image.fromarray(image.repeat(zoom, axis=0).repeat(zoom, axis=1))
+        grid.paste(enlarged, (2 + column * pitch_x, 2 + row * pitch_y))
+    return grid
+
+
+def scatter(
+    points: np.ndarray,
+    trajectories: np.ndarray | None = None,
+    labels: np.ndarray | None = None,
+    frame: np.ndarray | None = None,
+) -> Image.Image:
+    """The first two columns, or a histogram of one. The axes fit `frame`, or else the points."""
+    from matplotlib.backends.backend_agg import FigureCanvasAgg  # slow to import
+    from matplotlib.figure import Figure
+
+    canvas = FigureCanvasAgg(Figure(figsize=(4.8, 4.8), layout="tight"))
+    axes = canvas.figure.subplots()
+    if points.shape[1] == 1:
+        axes.hist(points[:, 0], bins=60)
+    else:
+        if trajectories is not None:
+            axes.plot(trajectories[..., 0].T, trajectories[..., 1].T, c="0.55", lw=0.5, zorder=0)
+            axes.scatter(*trajectories[:, 0, :2].T, s=6, c="0.35")
+        colors = "C0" if labels is None else [f"C{label % 10}" for label in labels]
+        axes.scatter(*points[:, :2].T, s=4, c=colors, linewidths=0)
+        low, high = np.quantile((points if frame is None else frame)[:, :2], [0.005, 0.995], axis=0)
+        margin = np.where(high > low, 0.3 * (high - low), np.abs(high) + 1)
+        axes.set(xlim=(low[0] - margin[0], high[0] + margin[0]), ylim=(low[1] - margin[1], high[1] + margin[1]))
+    canvas.draw()
+    return Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
+
+
+def shown_count(drawing: Drawing) -> int:
+    return min(drawing.count, MAX_IMAGES if isinstance(drawing.model.space, ImageSpace) else MAX_POINTS)
+
+
+def drawn(drawing: Drawing, count: int, trajectory: bool = False) -> np.ndarray:
+    return torch.cat(list(drawing.batches(range(count), trajectory))).cpu().numpy()
+
+
+def picture(drawing: Drawing, samples: np.ndarray, columns: int | None = None) -> Image.Image:
+    """Of a drawing's first samples."""
+    if samples.ndim == 4:
+        classes = 0 if drawing.cycle is None else len(drawing.cycle)
+        return image_grid(samples, columns or (classes if 2 < classes <= 16 else None))
+    trajectories = drawn(drawing, min(TRAJECTORIES, len(samples)), trajectory=True)
+    labels = drawing.labels(range(len(samples)))
+    return scatter(samples, trajectories, None if labels is None else labels.numpy())
+
+
+def save(image: Image.Image, path: Path) -> None:
+    with atomic(path) as temporary:
+        image.save(temporary, "PNG")
+
+
+def save_preview(drawing: Drawing, path: Path) -> None:
+    save(picture(drawing, drawn(drawing, shown_count(drawing))), path)

@@ -1,0 +1,1 @@
+"""Jobs: their directories, stored formats, logging and launching."""

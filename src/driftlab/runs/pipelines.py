@@ -1,0 +1,94 @@
+"""An unconditional pixel-space diffusers pipeline, read as one of our own models."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from driftlab.errors import DriftlabError, require
+from driftlab.runs.components import PRETRAINED_NETWORK, PRETRAINED_PATH
+from driftlab.runs.stored import Header, Stored
+
+# The schedulers that describe a variance-preserving path by a table of betas.
+SCHEDULERS = (
+    "DDPMScheduler DDIMScheduler PNDMScheduler DPMSolverMultistepScheduler UniPCMultistepScheduler "
+    "DPMSolverSinglestepScheduler DEISMultistepScheduler EulerDiscreteScheduler "
+    "EulerAncestralDiscreteScheduler HeunDiscreteScheduler LMSDiscreteScheduler"
+).split()
+TARGETS = {"epsilon": "Noise", "sample": "Data", "v_prediction": "V"}
+UNSUPPORTED_SETTINGS = {
+    "rescale_betas_zero_snr": (True,),
+    "use_flow_sigmas": (True,),
+    "timestep_type": ("continuous",),
+    "variance_type": ("learned", "learned_range"),
+}
+
+
+def _json(name: str, file: str) -> dict[str, Any] | None:
+    from huggingface_hub import hf_hub_download
+    from huggingface_hub.errors import EntryNotFoundError, LocalEntryNotFoundError
+
+    if Path(name).is_dir():
+        return json.loads(Path(name, file).read_text()) if Path(name, file).exists() else None
+    try:
+        return json.loads(Path(hf_hub_download(name, file)).read_text())
+    except Exception as error:  # the Hub's client raises many kinds
+        if isinstance(error, EntryNotFoundError) and not isinstance(error, LocalEntryNotFoundError):
+            return None
+        raise DriftlabError(
+            f"{name} is not a checkpoint or run directory here, and it could not be fetched from "
+            f"Hugging Face ({type(error).__name__})."
+        ) from error
+
+
+def _method(scheduler: dict[str, Any]) -> dict[str, Any]:
+    from diffusers import DDPMScheduler
+
+    name = scheduler.get("_class_name")
+    require(name in SCHEDULERS, f"driftlab cannot represent the path of {name}.")
+    for setting, refused in UNSUPPORTED_SETTINGS.items():
+        value = scheduler.get(setting)
+        require(value not in refused, f"driftlab cannot represent {name} with {setting}={value}.")
+    prediction = scheduler.get("prediction_type", "epsilon" if scheduler.get("predict_epsilon", True) else "sample")
+    require(prediction in TARGETS, f"driftlab cannot represent prediction_type={prediction}.")
+    table = ("num_train_timesteps", "beta_start", "beta_end", "beta_schedule", "trained_betas")
+    try:
+        betas = DDPMScheduler(**{key: scheduler[key] for key in table if key in scheduler}).betas
+    except NotImplementedError as error:
+        raise DriftlabError(f"driftlab cannot represent beta_schedule={scheduler['beta_schedule']}.") from error
+    return {
+        "name": "pretrained",
+        "objective": {"_target_": "driftlab.objectives.Diffusion"},
+        "path": {"_target_": PRETRAINED_PATH, "betas": betas.tolist()},
+        "target": {"_target_": f"driftlab.process.{TARGETS[prediction]}"},
+    }
+
+
+def read_pipeline(name: str) -> Stored:
+    index = _json(name, "model_index.json")
+    if index is None:
+        raise DriftlabError(f"{name} is not a diffusers pipeline: it has no model_index.json.")
+    parts = {key: value for key, value in index.items() if not key.startswith("_")}
+    require(
+        set(parts) == {"unet", "scheduler"} and parts["unet"][1] == "UNet2DModel",
+        f"{name} is a {index.get('_class_name')} with {', '.join(parts)}. driftlab takes a "
+        "UNet2DModel and a scheduler, with nothing else.",
+    )
+    try:
+        from diffusers import UNet2DModel
+    except ImportError as error:
+        raise DriftlabError(f"{name} needs diffusers: pip install diffusers") from error
+
+    # Early pipelines keep their parts at the top, and later ones in a folder each.
+    nested = _json(name, "scheduler/scheduler_config.json")
+    method = _method(nested or _json(name, "scheduler_config.json") or {})
+    unet = UNet2DModel.from_pretrained(name, subfolder="unet" if nested else None, low_cpu_mem_usage=False)
+    config = {key: value for key, value in unet.config.items() if not key.startswith("_")}
+    require(unet.class_embedding is None, f"{name} is class-conditional, which is not supported.")
+    require(config["in_channels"] == config["out_channels"], f"{name} has unequal input and output channels.")
+    size = config["sample_size"]
+    require(size, f"{name} does not state its sample_size.")
+    network = {"_target_": PRETRAINED_NETWORK, "config": config, "timesteps": len(method["path"]["betas"])}
+    sampler = {"_target_": "driftlab.samplers.DPMPlusPlus"}
+    shape = [config["in_channels"], *([size, size] if isinstance(size, int) else size)]
+    header = Header({"method": method, "model": network, "sampler": sampler}, {"shape": shape})
+    return Stored(header, {f"unet.{key}": value for key, value in unet.state_dict().items()})

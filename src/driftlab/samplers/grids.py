@@ -1,0 +1,66 @@
+"""Time grids. Each falls from the denoiser's t_max to 0, and only its last time is below t_min."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from driftlab.errors import require
+from driftlab.process import Denoiser
+from driftlab.process.paths import MAX_NOISE_RATIO, MIN_NOISE_RATIO
+
+
+def _ramp(start: float, end: float, points: int) -> Tensor:
+    return torch.linspace(start, end, points, dtype=torch.float64)
+
+
+def _power_of_time(denoiser: Denoiser, steps: int, power: float) -> Tensor:
+    starts = denoiser.t_max * _ramp(1, 0, steps + 1)[:-1] ** power
+    if starts[-1] < denoiser.t_min:
+        starts = denoiser.t_min + (denoiser.t_max - denoiser.t_min) * _ramp(1, 0, steps) ** power
+    return starts
+
+
+def _noise_ratio_range(denoiser: Denoiser) -> tuple[float, float]:
+    path = denoiser.affine_path
+    highest = min(path.noise_ratio(denoiser.t_max), MAX_NOISE_RATIO)
+    return highest, max(path.noise_ratio(denoiser.t_min), MIN_NOISE_RATIO)
+
+
+def uniform(denoiser: Denoiser, steps: int) -> Tensor:
+    """On DDPM's path this is diffusers' "trailing" spacing."""
+    return _power_of_time(denoiser, steps, 1)
+
+
+def quadratic(denoiser: Denoiser, steps: int) -> Tensor:
+    return _power_of_time(denoiser, steps, 2)
+
+
+def log_snr(denoiser: Denoiser, steps: int) -> Tensor:
+    highest, lowest = _noise_ratio_range(denoiser)
+    ratios = highest * (lowest / highest) ** _ramp(0, 1, steps + 1)[:-1]
+    return denoiser.affine_path.time_at(ratios)
+
+
+def karras(denoiser: Denoiser, steps: int, rho: float = 7.0) -> Tensor:
+    """Karras et al., eq. 5, in sigma / alpha."""
+    highest, lowest = _noise_ratio_range(denoiser)
+    ratios = _ramp(highest ** (1 / rho), lowest ** (1 / rho), steps) ** rho
+    return denoiser.affine_path.time_at(ratios)
+
+
+# Each gives the times at which the steps start.
+SPACINGS: dict[str, Callable[[Denoiser, int], Tensor]] = {
+    "uniform": uniform,
+    "quadratic": quadratic,
+    "log_snr": log_snr,
+    "karras": karras,
+}
+
+
+def time_grid(denoiser: Denoiser, steps: int, spacing: str | None = None) -> list[float]:
+    """The steps + 1 times of a named spacing, or of the path's own default."""
+    spacing = spacing or denoiser.path.default_grid
+    require(spacing in SPACINGS, f"Unknown grid '{spacing}'. Choose from {', '.join(SPACINGS)}.")
+    starts = SPACINGS[spacing](denoiser, steps).clamp(min=denoiser.t_min)
+    return [denoiser.t_max, *starts[1:].tolist(), 0.0]
