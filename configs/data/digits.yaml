@@ -15,4 +15,7 @@ data:
   label_dropout: 0.1
 
 trainer:
-  max_steps: 1000
+  max_steps: 1300
+
+optim:
+  lr: 1.0e-2

@@ -1,6 +1,6 @@
 # @package _global_
 defaults:
-  - override /model: small
+  - override /model: mini
   - _self_
 
 data:
@@ -15,4 +15,4 @@ data:
   label_dropout: 0.1
 
 trainer:
-  max_steps: 5000
+  max_steps: 3000

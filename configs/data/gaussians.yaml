@@ -17,4 +17,4 @@ data:
   modes: 8
 
 trainer:
-  max_steps: 4000
+  max_steps: 3000

@@ -16,4 +16,4 @@ data:
   noise: 0.02
 
 trainer:
-  max_steps: 4000
+  max_steps: 3000

@@ -1,7 +1,7 @@
 # For 8 x 8 to 16 x 16 images, in a minute on a CPU.
 _target_: driftlab.networks.UNet
-channels: 32
-multipliers: [1, 2]
+channels: 16
+multipliers: [2, 2]
 blocks: 1
 attention_levels: []  # level i is at 1 / 2^i of the size; the middle always has attention
 head_channels: 64

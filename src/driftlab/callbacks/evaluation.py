@@ -14,10 +14,10 @@ from driftlab.console import console, progress_bar
 from driftlab.data.module import DataModule
 from driftlab.drawing import Drawing
 from driftlab.errors import Stopped
-from driftlab.metrics import Metric, Score
+from driftlab.metrics.metric import Metric, Score
 from driftlab.model import Model
 from driftlab.objectives import Objective
-from driftlab.reports.pictures import save_preview
+from driftlab.reports.pictures import default_count, save_preview
 from driftlab.runs.journal import Journal
 from driftlab.samplers.ode import Dopri5, TwoStage
 
@@ -93,7 +93,7 @@ class Preview(Evaluation):
     def __init__(self, directory: Path, num_samples: int | None, **shared: Any) -> None:
         super().__init__(**shared)
         self.directory = directory
-        self.num_samples = num_samples or (64 if len(self.model.space.shape) > 1 else 2000)
+        self.num_samples = num_samples or default_count(self.model)
 
     def network_calls(self) -> int:
         return self.num_samples * sampler_calls(self.model)

@@ -5,6 +5,8 @@ from torch import Tensor, nn
 from driftlab.errors import require
 from driftlab.networks.embedding import Conditioning, zeroed
 
+EMBEDDING_WIDTH = 32
+
 
 class MLP(nn.Module):
     def __init__(
@@ -18,9 +20,9 @@ class MLP(nn.Module):
         super().__init__()
         require(len(shape) == 1, f"The MLP takes vectors, not images of shape {tuple(shape)}.")
         width = max(width, 2 * shape[0])  # narrower than x, it could not pass the noise through
-        self.conditioning = Conditioning(64, width, num_classes, time_scale)
+        self.conditioning = Conditioning(64, EMBEDDING_WIDTH, num_classes, time_scale)
         self.stem = nn.Linear(shape[0], width)
-        self.modulations = nn.ModuleList(nn.Linear(width, 2 * width) for _ in range(depth))
+        self.modulations = nn.ModuleList(nn.Linear(EMBEDDING_WIDTH, 2 * width) for _ in range(depth))
         self.blocks = nn.ModuleList(
             nn.Sequential(nn.SiLU(), nn.Linear(width, width)) for _ in range(depth)
         )

@@ -147,6 +147,8 @@ class VariancePreserving(AffinePath):
     of log abar, so that the derivatives exist between them.
     """
 
+    default_grid = "quadratic"  # sigma grows like sqrt(t) at first
+
     def __init__(self, betas: Sequence[float] | Tensor) -> None:
         from scipy.interpolate import PchipInterpolator  # slow to import
 

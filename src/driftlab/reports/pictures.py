@@ -9,12 +9,14 @@ from PIL import Image
 
 from driftlab.drawing import Drawing
 from driftlab.files import atomic
+from driftlab.model import Model
 from driftlab.spaces import ImageSpace
 
 GRID_SIDE = 512  # small images are enlarged until the grid is about this wide
 MAX_IMAGES = 256
 MAX_POINTS = 4096
 TRAJECTORIES = 48
+CLASS_COLUMNS = range(3, 17)  # so many classes get a column each
 
 
 def image_grid(images: np.ndarray, columns: int | None = None) -> Image.Image:
@@ -22,7 +24,7 @@ def image_grid(images: np.ndarray, columns: int | None = None) -> Image.Image:
     images = images[..., :3] if images.shape[3] >= 3 else images[..., :1].repeat(3, axis=3)
     count, height, width, _ = images.shape
     columns = columns or math.ceil(math.sqrt(count))
-    zoom = max(GRID_SIDE // (columns * width), 1)
+    zoom = max(round(GRID_SIDE / (columns * width)), 1)
     pitch_y, pitch_x = zoom * height + 2, zoom * width + 2
     grid = Image.new("RGB", (columns * pitch_x + 2, math.ceil(count / columns) * pitch_y + 2), "white")
     for index, image in enumerate(images):
@@ -59,6 +61,14 @@ def scatter(
     return Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
 
 
+def default_count(model: Model) -> int:
+    """Enough to fill a picture, with whole rows if there is a column a class."""
+    classes = len(model.class_names)
+    if not isinstance(model.space, ImageSpace):
+        return 2000
+    return 8 * classes if classes in CLASS_COLUMNS else 64
+
+
 def shown_count(drawing: Drawing) -> int:
     return min(drawing.count, MAX_IMAGES if isinstance(drawing.model.space, ImageSpace) else MAX_POINTS)
 
@@ -71,7 +81,7 @@ def picture(drawing: Drawing, samples: np.ndarray, columns: int | None = None) -
     """Of a drawing's first samples."""
     if samples.ndim == 4:
         classes = 0 if drawing.cycle is None else len(drawing.cycle)
-        return image_grid(samples, columns or (classes if 2 < classes <= 16 else None))
+        return image_grid(samples, columns or (classes if classes in CLASS_COLUMNS else None))
     trajectories = drawn(drawing, min(TRAJECTORIES, len(samples)), trajectory=True)
     labels = drawing.labels(range(len(samples)))
     return scatter(samples, trajectories, None if labels is None else labels.numpy())

@@ -2,6 +2,7 @@
 
 import itertools
 import shlex
+from contextlib import ExitStack
 from datetime import datetime
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from driftlab.errors import DriftlabError, require
 
 OUTPUTS = Path("outputs")
 LOCK_SECONDS = 15  # time for a job that is being requeued to finish its last save
+HELD_LOCKS = ExitStack()
 OWN_FILES = ("config.yaml", "summary.json", "metrics.csv", "checkpoints", "model.safetensors",
     "previews", "samples.npz", "samples.png", "trajectories.npz", "images")  # fmt: skip
 
@@ -45,11 +47,10 @@ class RunDirectory:
         )
 
     def lock(self) -> None:
-        """Held until this process ends, however it ends."""
+        """Held until HELD_LOCKS is closed, or this process dies."""
         self.path.mkdir(parents=True, exist_ok=True)
-        self._lock = FileLock(self.path / ".lock", timeout=LOCK_SECONDS)
         try:
-            self._lock.acquire()
+            HELD_LOCKS.enter_context(FileLock(self.path / ".lock", timeout=LOCK_SECONDS))
         except Timeout as error:
             raise DriftlabError(f"Another job is running in {self.path}.") from error
         for leftover in [*self.path.glob("*.partial"), *self.checkpoints.glob("*.partial")]:

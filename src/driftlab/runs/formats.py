@@ -104,6 +104,7 @@ def _read_file(path: Path, weights: str) -> Stored:
     except DriftlabError:
         raise
     except pickle.UnpicklingError as error:
-        raise DriftlabError(f"{path} holds more than weights, and could run code: refused.") from error
+        message = f"{path} is not a driftlab model, or holds more than weights: refused."
+        raise DriftlabError(message) from error
     except (RuntimeError, LookupError, TypeError, ValueError, SafetensorError) as error:
         raise DriftlabError(f"{path} is damaged, or is not a driftlab model.") from error

@@ -11,7 +11,7 @@ import yaml
 
 from driftlab import __version__, hardware, ranks
 from driftlab.files import atomic, write_json
-from driftlab.metrics import Score
+from driftlab.metrics.metric import Score
 from driftlab.runs.components import Config
 from driftlab.runs.directory import RunDirectory
 
@@ -51,6 +51,7 @@ def write_summary(run: RunDirectory, score: Score | None, device: torch.device, 
             "python": platform.python_version(),
             **{package: version(package) for package in PACKAGES},
         },
+        "peak_gpu_bytes": torch.cuda.max_memory_allocated(device) if device.type == "cuda" else None,
         "hardware": {"device": hardware.describe(device), "count": ranks.count()},
     }
     write_json(run.summary, summary)

@@ -16,7 +16,7 @@ from driftlab.console import console, progress_bar
 from driftlab.data import Dataset
 from driftlab.drawing import Drawing
 from driftlab.errors import DriftlabError, require
-from driftlab.metrics import Score
+from driftlab.metrics.metric import Score
 from driftlab.reports import pictures, views
 from driftlab.runs import building, records, starting
 from driftlab.runs.components import Config, build
@@ -66,7 +66,7 @@ class Sampling:
 
         self.metric = build(config["metrics"]) if config["metrics"] else None
         noise = _read_noise(config["noise"]) if config["noise"] else None
-        default = self.metric.num_samples if self.metric else 64 if len(model.space.shape) > 1 else 2000
+        default = self.metric.num_samples if self.metric else pictures.default_count(model)
         self.count = config["num_samples"] or (default if noise is None else len(noise))
         self.drawing = Drawing(
             self.model, self.count, None, config["seed"], config["label"], config["guidance"], noise, config["batch_size"]

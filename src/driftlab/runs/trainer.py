@@ -16,10 +16,10 @@ from driftlab.callbacks.checkpoints import AtomicCheckpointIO
 STEPS_THAT_REPAY_COMPILING = 10_000
 
 
-def should_compile(setting: bool | str, device: torch.device, steps: int) -> bool:
+def should_compile(setting: bool | str, device: torch.device, is_images: bool, steps: int) -> bool:
     """On a CPU the convolutions take most of the step, and compiling does not change them."""
     if setting == "auto":
-        return device.type == "cuda" and steps >= STEPS_THAT_REPAY_COMPILING
+        return device.type == "cuda" and is_images and steps >= STEPS_THAT_REPAY_COMPILING
     return bool(setting)
 
 

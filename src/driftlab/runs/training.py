@@ -64,7 +64,7 @@ class Training:
         # Automatic choices are stored, so that a resume makes the same ones.
         is_images = dataset.items.ndim == 4
         settings["precision"] = hardware.choose_precision(settings["precision"], self.device, is_images)
-        settings["compile"] = is_images and should_compile(settings["compile"], self.device, settings["max_steps"])
+        settings["compile"] = should_compile(settings["compile"], self.device, is_images, config["optim"]["horizon"])
         self.model = building.build_model(self.header, self.base_points, self.device, settings["precision"])
         if self.start.init:
             self._load_initial_weights(self.start.init)

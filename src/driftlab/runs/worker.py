@@ -8,6 +8,7 @@ from pathlib import Path
 
 from driftlab import signals
 from driftlab.errors import DriftlabError, Stopped
+from driftlab.runs.directory import HELD_LOCKS
 from driftlab.runs.job import Job
 
 EXIT_INVALID = 1
@@ -34,6 +35,8 @@ def work(job: Job) -> tuple[int, str]:
         return signals.exit_code(), "Stopped by a signal."
     except KeyboardInterrupt:
         return 130, "Interrupted."
+    finally:
+        HELD_LOCKS.close()
     return 0, ""
 
 

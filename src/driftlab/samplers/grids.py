@@ -24,7 +24,7 @@ def _power_of_time(denoiser: Denoiser, steps: int, power: float) -> Tensor:
 def _noise_ratio_range(denoiser: Denoiser) -> tuple[float, float]:
     path = denoiser.affine_path
     highest = min(path.noise_ratio(denoiser.t_max), MAX_NOISE_RATIO)
-    return highest, max(path.noise_ratio(denoiser.t_min), MIN_NOISE_RATIO)
+    return highest, max(path.noise_ratio(denoiser.t_min), path.noise_ratio(0) + MIN_NOISE_RATIO)
 
 
 def uniform(denoiser: Denoiser, steps: int) -> Tensor:

@@ -34,7 +34,7 @@ def _advance(path: AffinePath, x: Tensor, x0: Tensor, t: float, s: float) -> Ten
 class DPMPlusPlus(Sampler):
     """DPM-Solver++(2M) (Lu et al., algorithm 2). The last step is of first order."""
 
-    default_steps = 25
+    default_steps = 20
     needs = (Offer.ENDPOINTS,)
 
     def solve(

@@ -47,7 +47,7 @@ class Euler(RungeKutta):
 
 
 class TwoStage(RungeKutta):
-    default_steps = 25
+    default_steps = 10
 
     def steps_within(self, evaluations: int, denoiser: Denoiser) -> int:
         return (evaluations + (denoiser.t_min > 0)) // 2  # a landing step costs one call

@@ -1,0 +1,93 @@
+"""Training images/s on the 35.7M-parameter UNet: train.py and its peers in turn, on CPU or GPU."""
+
+import argparse
+import json
+import statistics
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import torch
+from harness import median_and_range, print_table, python, summary
+
+from driftlab import hardware
+from driftlab.runs.journal import read_rows
+
+FLOP_PER_IMAGE = 3 * 12.4e9  # of the peers' network, forward and backward
+DEVICE = hardware.choose_device()
+
+
+def ceiling(dtype: torch.dtype) -> float:
+    """Images/s if the whole step ran at the speed of a large matrix product."""
+    size, best = 8192 if DEVICE.type == "cuda" else 2048, 0.0
+    matrix = torch.randn(size, size, device=DEVICE, dtype=dtype)
+    for _ in range(10):
+        started = time.perf_counter()
+        (matrix @ matrix)[0, 0].item()
+        best = max(best, 2 * size**3 / (time.perf_counter() - started))
+    return best / FLOP_PER_IMAGE
+
+
+def ours(method: str, data: Path, options: argparse.Namespace) -> tuple[float, float]:
+    """As data=cifar10 sets it up, and with the choices that a full-length run would make."""
+    run, last = Path(tempfile.mkdtemp(dir=data.parent)), options.warmup + options.steps
+    finished = python(
+        "train.py",
+        *f"method={method} data=array data.flip=true model=large optim=adam metrics=none".split(),
+        *f"data.batch_size={options.batch_size} trainer.log_every={options.warmup}".split(),
+        *f"optim.horizon=400000 trainer.max_steps={last} checkpoint.keep=0".split(),
+        *"preview.num_samples=0 held_out.num_items=0".split(),
+        f"data.path={data}",
+        f"run_dir={run}",
+    )
+    clock = {step: row["speed/train_seconds"] for step, row in read_rows(run / "metrics.csv").items()}
+    rate = options.steps * options.batch_size / (clock[last] - clock[options.warmup])
+    return rate, (summary(run)["peak_gpu_bytes"] or 0) / 2**20 or finished.peak_mib
+
+
+def peer(name: str, data: Path, options: argparse.Namespace) -> tuple[float, float]:
+    finished = python("benchmarks/peer_training.py", name, data, options.batch_size, options.warmup, options.steps)
+    result = json.loads(finished.output.splitlines()[-1])
+    return result["images_per_second"], (result["peak_gpu_bytes"] or 0) / 2**20 or finished.peak_mib
+
+
+def main() -> None:
+    on_gpu, bf16 = DEVICE.type == "cuda", hardware.has_native_bf16(DEVICE)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--batch-size", type=int, default=128)
+    parser.add_argument("--warmup", type=int, default=50 if on_gpu else 1)
+    parser.add_argument("--steps", type=int, default=100 if on_gpu else 2)
+    parser.add_argument("--rounds", type=int, default=3)
+    everyone = ["cfm", "torchcfm", "otcfm", *(["torchcfm-bf16", "diffusers-bf16"] if bf16 else ["diffusers"])]
+    parser.add_argument("--only", nargs="+", default=everyone, help="the first is the one compared")
+    options = parser.parse_args()
+
+    limit = ceiling(torch.bfloat16 if bf16 else torch.float32)
+    results = {name: [] for name in options.only}
+    with tempfile.TemporaryDirectory() as folder:
+        data = Path(folder, "images.npy")
+        np.save(data, np.random.default_rng(0).integers(0, 256, (50_000, 32, 32, 3), dtype=np.uint8))
+        for _ in range(options.rounds):
+            for name, measured in results.items():
+                measured.append((ours if name in ("cfm", "otcfm") else peer)(name, data, options))
+
+    print(f"{hardware.describe(DEVICE)}, batch {options.batch_size}, ceiling {limit:.3g} images/s")
+    median = {name: statistics.median(rate for rate, _ in runs) for name, runs in results.items()}
+    print_table(
+        ["Trainer", "Images/s", f"Speed-up of {options.only[0]}", "Share of ceiling", "Peak MiB"],
+        [
+            [
+                name,
+                median_and_range([rate for rate, _ in runs]),
+                median[options.only[0]] / median[name],
+                f"{median[name] / limit:.0%}",
+                round(max(memory for _, memory in runs)),
+            ]
+            for name, runs in results.items()
+        ],
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,9 @@
+# For MNIST and its like, in minutes on a CPU.
+_target_: driftlab.networks.UNet
+channels: 16
+multipliers: [1, 2, 4]
+blocks: 1
+attention_levels: []  # level i is at 1 / 2^i of the size; the middle always has attention
+head_channels: 64
+dropout: 0.0
+time_scale: 100.0

@@ -1,0 +1,99 @@
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from driftlab import process
+from driftlab.networks import MLP, UNet
+from driftlab.networks.layers import SelfAttention, Upsample, dropout
+from driftlab.objectives import Optimization
+from driftlab.objectives.optimizer import orthogonalize
+
+
+def shaken(network):
+    """Off the zeros that it starts from, so that every layer matters."""
+    for parameter in network.parameters():
+        parameter.data += 0.05 * torch.randn_like(parameter)
+    return network
+
+
+def test_the_large_unet_has_torchcfms_size():
+    with torch.device("meta"):
+        assert sum(p.numel() for p in UNet((3, 32, 32)).parameters()) == 35_746_307
+
+
+@given(st.integers(1, 5), st.integers(1, 3), st.integers(1, 3), st.sampled_from([6, 8, 20]))
+def test_any_channel_count_and_size_and_no_sample_sees_another(channels, rows, columns, width):
+    shape = (channels, 2 * rows, 2 * columns)
+    network = shaken(UNet(shape, 3, width, (1, 2), 1, (0,), head_channels=4))
+    x, time, label = torch.randn(3, *shape), torch.rand(3), torch.tensor([0, process.NO_LABEL, 2])
+    output = network(x, time, label)
+    assert output.shape == x.shape
+    torch.testing.assert_close(output[1:2], network(x[1:2], time[1:2]), atol=1e-3, rtol=1e-3)
+
+
+def test_upsample_is_nearest_neighbour_then_convolution():
+    layer, x = Upsample(4), torch.randn(2, 4, 3, 5)
+    doubled = torch.nn.functional.interpolate(x, scale_factor=2)
+    torch.testing.assert_close(layer(x), torch.nn.functional.conv2d(doubled, layer.weight, layer.bias, padding=1))
+
+
+def test_attention_is_torchs_multi_head_attention():
+    layer, x = shaken(SelfAttention(16, 4)), torch.randn(2, 16, 3, 5)
+    reference = torch.nn.MultiheadAttention(16, 4, batch_first=True)
+    reference.in_proj_weight, reference.in_proj_bias, reference.out_proj = layer.qkv.weight, layer.qkv.bias, layer.out
+    tokens = layer.norm(x).flatten(2).mT
+    torch.testing.assert_close(layer(x), x + reference(tokens, tokens, tokens)[0].mT.reshape(x.shape))
+
+
+def test_dropout_drops_its_rate_and_keeps_the_mean():
+    dropped = dropout(torch.ones(9, 11, 41, 43), 0.3)
+    assert (dropped == 0).float().mean() == pytest.approx(0.3, abs=0.005)
+    assert dropped.mean() == pytest.approx(1, abs=0.01)
+
+
+def loss_and_gradient(network, batch, dtype=torch.float32):
+    loss = process.flow_matching_loss(process.Method(process.Linear()).denoiser(network, dtype), batch).mean()
+    return loss, torch.cat([g.flatten() for g in torch.autograd.grad(loss, list(network.parameters()))])
+
+
+@pytest.mark.parametrize(("fast_path", "tolerance"), [("bf16", 0.05), ("compiled", 1e-4)])
+def test_fast_paths_keep_the_float32_loss_and_gradient(fast_path, tolerance):
+    network = shaken(UNet((3, 4, 4), 0, 8, (1, 1), 1, ()))
+    batch = process.Batch(torch.randn(8, 3, 4, 4), torch.randn(8, 3, 4, 4), torch.rand(8).double())
+    loss, gradient = loss_and_gradient(network, batch)
+    names = list(network.state_dict())
+    if fast_path == "compiled":  # traced whole; generating C++ for it would take a minute
+        network.compile(fullgraph=True, backend="aot_eager")
+    fast_loss, fast_gradient = loss_and_gradient(network, batch, torch.bfloat16 if fast_path == "bf16" else torch.float32)
+    assert abs(fast_loss - loss) < tolerance * loss
+    assert (fast_gradient - gradient).norm() < tolerance * gradient.norm()
+    assert list(network.state_dict()) == names
+
+
+@given(st.integers(2, 12), st.integers(30, 40), st.booleans())
+def test_orthogonalize_keeps_the_singular_vectors(rows, columns, tall):
+    matrix = torch.randn((columns, rows) if tall else (rows, columns))
+    u, _, vh = torch.linalg.svd(matrix, full_matrices=False)
+    core = u.T @ orthogonalize(matrix[None])[0] @ vh.T
+    torch.testing.assert_close(core, torch.eye(rows), atol=0.35, rtol=0)
+
+
+def test_muon_follows_torchs_own():
+    ours, theirs = torch.nn.Linear(48, 32, bias=False), torch.nn.Linear(48, 32, bias=False)
+    theirs.load_state_dict(ours.state_dict())
+    start = ours.weight.detach().clone()
+    optimizers = (
+        Optimization(lr=0.01, horizon=9, muon=True).optimizer(torch.nn.ModuleList([ours, MLP((2,))])),
+        torch.optim.Muon(theirs.parameters(), lr=0.01, weight_decay=0, adjust_lr_fn="match_rms_adamw"),
+    )
+    for gradient in torch.randn(3, 32, 48):
+        for layer, optimizer in zip((ours, theirs), optimizers, strict=True):
+            layer.weight.grad = gradient.clone()
+            optimizer.step()
+    assert (ours.weight - theirs.weight).norm() < 0.05 * (ours.weight - start).norm()  # theirs is bf16
+
+
+def test_the_learning_rate_warms_up_holds_and_decays():
+    rate = Optimization(lr=2.0, horizon=100, warmup_steps=4, decay_fraction=0.2).learning_rate
+    assert [rate(step) for step in (0, 3, 80, 90, 99)] == pytest.approx([0.5, 2, 2, 1, 0.1])
