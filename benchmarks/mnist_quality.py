@@ -26,7 +26,9 @@ class Judge:
 
     def features(self, images: np.ndarray) -> torch.Tensor:
         x = images.reshape(len(images), -1) / 255
-        for weights, bias in zip(self.classifier.coefs_[:2], self.classifier.intercepts_, strict=False):
+        for weights, bias in zip(
+            self.classifier.coefs_[:2], self.classifier.intercepts_, strict=False
+        ):
             x = np.maximum(x @ weights + bias, 0)
         return torch.tensor(x)
 
@@ -35,7 +37,9 @@ class Judge:
         right = self.classifier.score(images.reshape(len(images), -1) / 255, labels)
         features, random = self.features(images), np.random.default_rng(0)
         resampled = [features[random.integers(len(images), size=len(images))] for _ in range(100)]
-        first, *others = (frechet_distance(f.mean(0), f.T.cov(), *self.reference) for f in [features, *resampled])
+        first, *others = (
+            frechet_distance(f.mean(0), f.T.cov(), *self.reference) for f in [features, *resampled]
+        )
         return [f"{right:.1%}", f"{first:.1f} ± {np.std(others):.1f}"]
 
 
@@ -44,15 +48,23 @@ def rows(judge: Judge, cases: list[str], count: int) -> Iterator[list[object]]:
     for case in cases:
         run, sampler, steps, *guidance = case.split(":")
         images = driftlab.load(run).sample(
-            count, getattr(samplers, sampler)(steps=int(steps)), label=range(10), guidance=float(*guidance or [1])
+            count,
+            getattr(samplers, sampler)(steps=int(steps)),
+            label=range(10),
+            guidance=float(*guidance or [1]),
         )
         yield [case, *judge.verdict(images, np.arange(count) % 10)]
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cases", nargs="+", help="RUN:Sampler:steps[:guidance], of conditional runs")
+    parser.add_argument(
+        "cases", nargs="+", help="RUN:Sampler:steps[:guidance], of conditional runs"
+    )
     parser.add_argument("--root", default="data")
     parser.add_argument("--samples", type=int, default=500)
     options = parser.parse_args()
-    print_table(["Samples", "Right digit", "Frechet distance"], rows(Judge(options.root), options.cases, options.samples))
+    print_table(
+        ["Samples", "Right digit", "Frechet distance"],
+        rows(Judge(options.root), options.cases, options.samples),
+    )

@@ -23,7 +23,11 @@ class Photos(torch.utils.data.Dataset):
     def __init__(self, path: str) -> None:
         self.images = np.load(path)
         self.transform = transforms.Compose(
-            [transforms.RandomHorizontalFlip(), transforms.ToTensor(), transforms.Normalize(0.5, 0.5)]
+            [
+                transforms.RandomHorizontalFlip(),
+                transforms.ToTensor(),
+                transforms.Normalize(0.5, 0.5),
+            ]
         )
 
     def __len__(self) -> int:
@@ -38,12 +42,20 @@ def torchcfm() -> tuple[nn.Module, Loss]:
     from torchcfm.models.unet.unet import UNetModelWrapper
 
     network = UNetModelWrapper(
-        (3, 32, 32), 128, 2, [1, 2, 2, 2], attention_resolutions="16", num_head_channels=64, dropout=0.1
+        (3, 32, 32),
+        128,
+        2,
+        [1, 2, 2, 2],
+        attention_resolutions="16",
+        num_head_channels=64,
+        dropout=0.1,
     )
     matcher = ConditionalFlowMatcher(sigma=0.0)
 
     def loss(images: Tensor) -> Tensor:
-        t, x, velocity = matcher.sample_location_and_conditional_flow(torch.randn_like(images), images)
+        t, x, velocity = matcher.sample_location_and_conditional_flow(
+            torch.randn_like(images), images
+        )
         return (network(t, x) - velocity).square().mean()
 
     return network, loss
@@ -56,7 +68,11 @@ def diffusers() -> tuple[nn.Module, Loss]:
 
     def loss(images: Tensor) -> Tensor:
         noise, index = torch.randn_like(images), torch.randint(1000, (len(images),), device=DEVICE)
-        return (network(scheduler.add_noise(images, noise, index), index).sample - noise).square().mean()
+        return (
+            (network(scheduler.add_noise(images, noise, index), index).sample - noise)
+            .square()
+            .mean()
+        )
 
     return network, loss
 
@@ -80,7 +96,12 @@ def main(name: str, data: str, batch_size: int, warmup: int, steps: int) -> None
     average = copy.deepcopy(network.to(DEVICE)).state_dict()
     optimizer = torch.optim.Adam(network.parameters(), 2e-4)
     loader = torch.utils.data.DataLoader(
-        Photos(data), batch_size, shuffle=True, num_workers=4, drop_last=True, persistent_workers=True
+        Photos(data),
+        batch_size,
+        shuffle=True,
+        num_workers=4,
+        drop_last=True,
+        persistent_workers=True,
     )
     batches = itertools.chain.from_iterable(itertools.repeat(loader))
 

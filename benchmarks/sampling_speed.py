@@ -26,7 +26,10 @@ def main() -> None:
     pipeline = DDIMPipeline(diffusers_unet().eval(), DDIMScheduler()).to(device)
     pipeline.set_progress_bar_config(disable=True)
     network, space = UNet((3, 32, 32)).eval().to(device), ImageSpace((3, 32, 32))
-    method, sampler = process.Method(process.linear_betas(), process.Noise()), samplers.DDIM(steps=options.steps)
+    method, sampler = (
+        process.Method(process.linear_betas(), process.Noise()),
+        samplers.DDIM(steps=options.steps),
+    )
 
     def rate(who: str, dtype: torch.dtype) -> float:
         started = time.perf_counter()
@@ -37,7 +40,9 @@ def main() -> None:
                 pipeline(options.images, num_inference_steps=options.steps, output_type="np")
         return options.images / (time.perf_counter() - started)
 
-    dtypes = [torch.bfloat16, torch.float32] if hardware.has_native_bf16(device) else [torch.float32]
+    dtypes = (
+        [torch.bfloat16, torch.float32] if hardware.has_native_bf16(device) else [torch.float32]
+    )
     rates = {(who, dtype): [] for dtype in dtypes for who in ("driftlab", "diffusers")}
     for _ in range(options.rounds + 1):  # the first round warms up
         for contestant, measured in rates.items():
@@ -46,7 +51,10 @@ def main() -> None:
     print(f"{hardware.describe(device)}, {options.images} images, {options.steps} calls each")
     print_table(
         ["Sampler", "Precision", "Images/s", "Speed-up of our default"],
-        [[*who, median_and_range(r[1:]), default / statistics.median(r[1:])] for who, r in rates.items()],
+        [
+            [*who, median_and_range(r[1:]), default / statistics.median(r[1:])]
+            for who, r in rates.items()
+        ],
     )
 
 

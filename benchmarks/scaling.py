@@ -9,7 +9,14 @@ import numpy as np
 from harness import print_table, python
 from PIL import Image
 
-QUICK = "logger=csv model=tiny data.size=64 data.batch_size=8 trainer.max_steps=2 metrics=none".split()
+QUICK = [
+    "logger=csv",
+    "model=tiny",
+    "data.size=64",
+    "data.batch_size=8",
+    "trainer.max_steps=2",
+    "metrics=none",
+]
 QUICK += ["preview.num_samples=0", "held_out.num_items=0"]
 
 
@@ -30,12 +37,22 @@ def measurements(scratch: Path) -> Iterator[list[object]]:
             yield [f"{numbers.stop:,} images, {state}", round(done.seconds), round(done.peak_mib)]
 
     # A very small network, so that what grows is not hidden behind it.
-    small = ["data.size=32", "model.channels=4", "model.multipliers=[1,1,1]", f"run_dir={scratch / 'model'}"]
-    np.save(scratch / "images.npy", np.random.default_rng(0).integers(0, 256, (5000, 32, 32, 3), dtype=np.uint8))
+    small = [
+        "data.size=32",
+        "model.channels=4",
+        "model.multipliers=[1,1,1]",
+        f"run_dir={scratch / 'model'}",
+    ]
+    np.save(
+        scratch / "images.npy",
+        np.random.default_rng(0).integers(0, 256, (5000, 32, 32, 3), dtype=np.uint8),
+    )
     python("train.py", *QUICK, "data=array", f"data.path={scratch / 'images.npy'}", *small)
     for count in (5_000, 50_000):
         options = f"sampler=euler sampler.steps=1 metrics=pixel batch_size=128 num_samples={count}".split()
-        done = python("sample.py", f"ckpt={scratch / 'model'}", *options, f"run_dir={scratch / str(count)}")
+        done = python(
+            "sample.py", f"ckpt={scratch / 'model'}", *options, f"run_dir={scratch / str(count)}"
+        )
         yield [f"{count:,} samples, scored", round(done.seconds), round(done.peak_mib)]
 
 

@@ -37,17 +37,21 @@ def ours(method: str, data: Path, options: argparse.Namespace) -> tuple[float, f
         *f"method={method} data=array data.flip=true model=large optim=adam metrics=none".split(),
         *f"data.batch_size={options.batch_size} trainer.log_every={options.warmup}".split(),
         *f"optim.horizon=400000 trainer.max_steps={last} checkpoint.keep=0".split(),
-        *"preview.num_samples=0 held_out.num_items=0".split(),
+        *["preview.num_samples=0", "held_out.num_items=0"],
         f"data.path={data}",
         f"run_dir={run}",
     )
-    clock = {step: row["speed/train_seconds"] for step, row in read_rows(run / "metrics.csv").items()}
+    clock = {
+        step: row["speed/train_seconds"] for step, row in read_rows(run / "metrics.csv").items()
+    }
     rate = options.steps * options.batch_size / (clock[last] - clock[options.warmup])
     return rate, (summary(run)["peak_gpu_bytes"] or 0) / 2**20 or finished.peak_mib
 
 
 def peer(name: str, data: Path, options: argparse.Namespace) -> tuple[float, float]:
-    finished = python("benchmarks/peer_training.py", name, data, options.batch_size, options.warmup, options.steps)
+    finished = python(
+        "benchmarks/peer_training.py", name, data, options.batch_size, options.warmup, options.steps
+    )
     result = json.loads(finished.output.splitlines()[-1])
     return result["images_per_second"], (result["peak_gpu_bytes"] or 0) / 2**20 or finished.peak_mib
 
@@ -59,7 +63,12 @@ def main() -> None:
     parser.add_argument("--warmup", type=int, default=50 if on_gpu else 1)
     parser.add_argument("--steps", type=int, default=100 if on_gpu else 2)
     parser.add_argument("--rounds", type=int, default=3)
-    everyone = ["cfm", "torchcfm", "otcfm", *(["torchcfm-bf16", "diffusers-bf16"] if bf16 else ["diffusers"])]
+    everyone = [
+        "cfm",
+        "torchcfm",
+        "otcfm",
+        *(["torchcfm-bf16", "diffusers-bf16"] if bf16 else ["diffusers"]),
+    ]
     parser.add_argument("--only", nargs="+", default=everyone, help="the first is the one compared")
     options = parser.parse_args()
 
@@ -67,7 +76,9 @@ def main() -> None:
     results = {name: [] for name in options.only}
     with tempfile.TemporaryDirectory() as folder:
         data = Path(folder, "images.npy")
-        np.save(data, np.random.default_rng(0).integers(0, 256, (50_000, 32, 32, 3), dtype=np.uint8))
+        np.save(
+            data, np.random.default_rng(0).integers(0, 256, (50_000, 32, 32, 3), dtype=np.uint8)
+        )
         for _ in range(options.rounds):
             for name, measured in results.items():
                 measured.append((ours if name in ("cfm", "otcfm") else peer)(name, data, options))

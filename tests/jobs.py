@@ -55,7 +55,9 @@ def refusal(command, *arguments, capsys):
 
 def start(script, *arguments, launcher=(), **options):
     command = [sys.executable, *launcher, str(ROOT / script), *map(str, arguments)]
-    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **options)
+    return subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **options
+    )
 
 
 def finish(process):
@@ -110,7 +112,10 @@ def wandb_records(directory):
             if (left := -position % 32768) and left < 7:
                 position += left
                 continue
-            length, kind = int.from_bytes(data[position + 4 : position + 6], "little"), data[position + 6]
+            length, kind = (
+                int.from_bytes(data[position + 4 : position + 6], "little"),
+                data[position + 6],
+            )
             pending += data[position + 7 : position + 7 + length]
             position += 7 + length
             if kind in (1, 4):  # a whole record, or its last piece
@@ -120,7 +125,10 @@ def wandb_records(directory):
 
 def wandb_history(directory):
     return [
-        {"/".join([*filter(None, [item.key]), *item.nested_key]): json.loads(item.value_json) for item in record.history.item}
+        {
+            "/".join([*filter(None, [item.key]), *item.nested_key]): json.loads(item.value_json)
+            for item in record.history.item
+        }
         for record in wandb_records(directory)
         if record.HasField("history")
     ]

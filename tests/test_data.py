@@ -75,7 +75,13 @@ def test_modes_and_sizes_come_to_one_shape():
 
 
 def test_folders_are_classes_and_strays_are_ignored():
-    for name in ("train/dog/deep/1.png", "train/cat/1.png", "train/cat/2.png", ".thumbs/1.png", "__MACOSX/1.png"):
+    for name in (
+        "train/dog/deep/1.png",
+        "train/cat/1.png",
+        "train/cat/2.png",
+        ".thumbs/1.png",
+        "__MACOSX/1.png",
+    ):
         put(f"photos/{name}", PHOTO)
     for name in ("notes.txt", "train/cat/._1.png", "train/Thumbs.db"):
         Path("photos", name).write_text("stray")
@@ -113,7 +119,15 @@ def test_the_cache_is_built_once_and_notices_changes(monkeypatch):
 def test_a_few_grey_non_square_images_train():
     for index in range(3):
         put(f"my photos/{index}.png", GREY)
-    train(*QUIET, *SMALL_UNET, "data=folder", "data.path='my photos'", "data.size=[4,6]", "trainer.max_steps=2", "run_dir=run")
+    train(
+        *QUIET,
+        *SMALL_UNET,
+        "data=folder",
+        "data.path='my photos'",
+        "data.size=[4,6]",
+        "trainer.max_steps=2",
+        "run_dir=run",
+    )
     assert driftlab.load("run").sample(2).shape == (2, 4, 6, 1)
 
 
@@ -123,13 +137,22 @@ IMAGES = RANDOM.integers(0, 256, (5, 6, 7, 3), dtype=np.uint8)
 @pytest.mark.parametrize("axes", [(0, 1, 2, 3), (0, 3, 1, 2)])
 @pytest.mark.parametrize(
     "stored",
-    [IMAGES, IMAGES.astype(">i8"), IMAGES.astype("f2"), IMAGES / 255, np.asfortranarray(IMAGES / 127.5 - 1, "f4")],
+    [
+        IMAGES,
+        IMAGES.astype(">i8"),
+        IMAGES.astype("f2"),
+        IMAGES / 255,
+        np.asfortranarray(IMAGES / 127.5 - 1, "f4"),
+    ],
 )
 def test_every_usual_array_of_images_reads_the_same(stored, axes):
     np.save("a.npy", stored.transpose(axes))
     np.savez_compressed("a.npz", pictures=stored.transpose(axes), labels=[[7], [3], [7], [3], [3]])
     assert np.array_equal(data.array("a.npy").items, IMAGES)
-    assert data.array("a.npz").fingerprint == data.Dataset(IMAGES, np.array([1, 0, 1, 0, 0])).fingerprint
+    assert (
+        data.array("a.npz").fingerprint
+        == data.Dataset(IMAGES, np.array([1, 0, 1, 0, 0])).fingerprint
+    )
 
 
 @pytest.mark.parametrize(
@@ -210,9 +233,13 @@ def mirror(monkeypatch):
         server.shutdown()
 
 
-@pytest.mark.parametrize(("name", "place"), [("mnist", "MNIST/raw"), ("cifar10", "cifar-10-batches-py")])
+@pytest.mark.parametrize(
+    ("name", "place"), [("mnist", "MNIST/raw"), ("cifar10", "cifar-10-batches-py")]
+)
 def test_a_failed_download_says_what_to_put_where(name, place, mirror, capsys):
-    assert f"{Path.cwd()}/here/{place}" in refusal(train, f"data={name}", "data.root=here", capsys=capsys)
+    assert f"{Path.cwd()}/here/{place}" in refusal(
+        train, f"data={name}", "data.root=here", capsys=capsys
+    )
 
 
 def test_a_dataset_is_downloaded_once(mirror):

@@ -42,7 +42,9 @@ RECIPE = (
 def assert_same_up_to_rounding(run, other):
     # Adam turns the rounding of a gradient that should be zero into a step, if a short one.
     for kind in ("weights", "ema"):
-        mine, theirs = (torch.cat([v.flatten() for v in state(r)[kind].values()]) for r in (run, other))
+        mine, theirs = (
+            torch.cat([v.flatten() for v in state(r)[kind].values()]) for r in (run, other)
+        )
         assert (mine - theirs).abs().mean() < 1e-6 and (mine - theirs).abs().max() < 2e-4
     for key in ("loss", "held_out_loss", "fd_pixel_101", "kd_pixel_101"):
         assert summary(run)[key] == pytest.approx(summary(other)[key], rel=1e-3)
@@ -51,7 +53,9 @@ def assert_same_up_to_rounding(run, other):
 def test_accumulation_gives_the_same_run(trained):
     train(*RECIPE, "trainer.micro_batch_size=4", "trainer.log_every=2", "run_dir=run")
     assert [row["step"] for row in rows("run")] == ["2", "4", "6"]
-    assert np.mean([float(row["train/loss"]) for row in rows("run")]) == pytest.approx(summary(trained(*RECIPE))["loss"])
+    assert np.mean([float(row["train/loss"]) for row in rows("run")]) == pytest.approx(
+        summary(trained(*RECIPE))["loss"]
+    )
     train(*RECIPE, "trainer.micro_batch_size=4", "run_dir=logged_once")
     assert_same_up_to_rounding("logged_once", trained(*RECIPE))
 
@@ -69,17 +73,30 @@ def test_two_nodes_under_torchrun_continue_a_one_process_run(trained):
         meeting = ["--master-addr=127.0.0.1", f"--master-port={probe.getsockname()[1]}"]
     torchrun = ["-m", "torch.distributed.run", "--nnodes=2", "--nproc-per-node=1", *meeting]
     nodes = [
-        start("train.py", "resume=run", "trainer.max_steps=6", launcher=[*torchrun, f"--node-rank={node}"])
+        start(
+            "train.py",
+            "resume=run",
+            "trainer.max_steps=6",
+            launcher=[*torchrun, f"--node-rank={node}"],
+        )
         for node in range(2)
     ]
     for node in nodes:
         finish(node)
     assert summary("run")["hardware"]["count"] == 2
-    torch.testing.assert_close(state("run")["ema"], state(trained(*RECIPE))["ema"], atol=2e-4, rtol=0)
+    torch.testing.assert_close(
+        state("run")["ema"], state(trained(*RECIPE))["ema"], atol=2e-4, rtol=0
+    )
 
 
 def test_two_ranks_draw_and_score_the_same_samples_as_one(trained):
-    options = [f"ckpt={trained(*SPIRAL)}", "sampler=sde", "sampler.steps=5", "num_samples=101", "metrics=pixel"]
+    options = [
+        f"ckpt={trained(*SPIRAL)}",
+        "sampler=sde",
+        "sampler.steps=5",
+        "num_samples=101",
+        "metrics=pixel",
+    ]
     sample(*options, "run_dir=one")
     sample(*options, "trainer=ddp", "batch_size=7", "run_dir=two")
     np.testing.assert_allclose(samples("two"), samples("one"), atol=1e-5)
@@ -89,7 +106,9 @@ def test_two_ranks_draw_and_score_the_same_samples_as_one(trained):
 
 
 def running(*options, **popen):
-    process = start("train.py", *options, "trainer=ddp", "trainer.log_every=1", "run_dir=run", **popen)
+    process = start(
+        "train.py", *options, "trainer=ddp", "trainer.log_every=1", "run_dir=run", **popen
+    )
     wait_for(lambda: Path("run/metrics.csv").exists() and len(rows("run")) > 1, process)
     return process, psutil.Process(process.pid).children()
 

@@ -59,7 +59,9 @@ MAKE_FOLDER = {"_target_": "os.mkdir", "_args_": ["ran"]}
         ("config.method.name", "${oc.env:HOME}", ()),
     ],
 )
-def test_a_stored_config_may_name_only_listed_or_trusted_components(key, value, trust, trained, capsys):
+def test_a_stored_config_may_name_only_listed_or_trusted_components(
+    key, value, trust, trained, capsys
+):
     for file in tampered(trained(*SPIRAL), key, value):
         with pytest.raises(DriftlabError, match=r"refused|trust="):
             driftlab.load(file, trust=trust)
@@ -74,7 +76,11 @@ def test_a_pickle_that_would_run_code_is_refused(capsys):
             return os.mkdir, ("ran",)
 
     torch.save({"state_dict": MakeFolder()}, "last.ckpt")
-    for options in (["resume=last.ckpt"], ["init=last.ckpt"], ["metrics=fid", "metrics.weights=last.ckpt"]):
+    for options in (
+        ["resume=last.ckpt"],
+        ["init=last.ckpt"],
+        ["metrics=fid", "metrics.weights=last.ckpt"],
+    ):
         assert "last.ckpt" in refusal(train, *options, capsys=capsys)
     assert not Path("ran").exists()
 

@@ -79,9 +79,13 @@ def test_fid_and_kid_equal_torch_fidelitys(inception_weights):
         verbose=False,
         save_cpu_ram=True,
     )
-    ours = score(sample_quality.fid(str(inception_weights), num_samples=8, periodic_samples=8), real, fake).values
+    ours = score(
+        sample_quality.fid(str(inception_weights), num_samples=8, periodic_samples=8), real, fake
+    ).values
     assert ours["fid_unofficial_8"] == pytest.approx(theirs["frechet_inception_distance"], rel=1e-4)
-    assert ours["kid_unofficial_8"] == pytest.approx(theirs["kernel_inception_distance_mean"], rel=1e-3)
+    assert ours["kid_unofficial_8"] == pytest.approx(
+        theirs["kernel_inception_distance_mean"], rel=1e-3
+    )
 
 
 def test_the_main_job_shortened(inception_weights, monkeypatch, capsys):
@@ -93,11 +97,30 @@ def test_the_main_job_shortened(inception_weights, monkeypatch, capsys):
     (folder / "batches.meta").write_bytes(pickle.dumps({"label_names": list("abcdefghij")}))
     monkeypatch.setattr(datasets.cifar, "check_integrity", lambda path, md5: Path(path).exists())
 
-    shortened = ["trainer.max_steps=4", "data.batch_size=1", "metrics.num_samples=3", "sampler.steps=1", "preview.num_samples=1"]
-    train("method=cfm", "data=cifar10", f"metrics.weights={inception_weights}", *shortened, "checkpoint.keep=0", "run_dir=run")
+    shortened = [
+        "trainer.max_steps=4",
+        "data.batch_size=1",
+        "metrics.num_samples=3",
+        "sampler.steps=1",
+        "preview.num_samples=1",
+    ]
+    train(
+        "method=cfm",
+        "data=cifar10",
+        f"metrics.weights={inception_weights}",
+        *shortened,
+        "checkpoint.keep=0",
+        "run_dir=run",
+    )
     printed = capsys.readouterr().out
-    assert "35.7M parameters" in printed and "4 steps" in printed and "Expected training time" in printed
-    assert summary("run")["fid_unofficial_3"] > 0 and summary("run")["protocol"]["num_reference"] == 5
+    assert (
+        "35.7M parameters" in printed
+        and "4 steps" in printed
+        and "Expected training time" in printed
+    )
+    assert (
+        summary("run")["fid_unofficial_3"] > 0 and summary("run")["protocol"]["num_reference"] == 5
+    )
 
 
 def test_missing_weights_stop_the_run_and_name_the_ways_out(monkeypatch, capsys):
@@ -114,9 +137,16 @@ def test_dinov2_is_timms_model_on_pillows_resize():
     from safetensors.torch import save_file
     from torchvision import transforms
 
-    network = timm.create_model("vit_small_patch14_dinov2.lvd142m", img_size=224, init_values=1.0).eval()
+    network = timm.create_model(
+        "vit_small_patch14_dinov2.lvd142m", img_size=224, init_values=1.0
+    ).eval()
     save_file(network.state_dict(), "model.safetensors")
-    extractor, images = sample_quality.dinov2(weights="model.safetensors", num_samples=2, periodic_samples=2).extractor, pictures(2)
+    extractor, images = (
+        sample_quality.dinov2(
+            weights="model.safetensors", num_samples=2, periodic_samples=2
+        ).extractor,
+        pictures(2),
+    )
     extractor.load(space_of(images, None), torch.device("cpu"))
     prepare = transforms.Compose(
         [
@@ -136,7 +166,9 @@ def test_frechet_distance_against_scipy(seed, size):
     c1, c2 = a @ a.T, b @ b.T
     expected = ((m1 - m2) ** 2).sum() + np.trace(c1 + c2 - 2 * scipy.linalg.sqrtm(c1 @ c2).real)
     factor = distances.covariance_factor(torch.tensor(c2))
-    assert distances.frechet_distance(*map(torch.tensor, (m1, c1, m2)), factor) == pytest.approx(expected)
+    assert distances.frechet_distance(*map(torch.tensor, (m1, c1, m2)), factor) == pytest.approx(
+        expected
+    )
 
 
 def test_kernel_distance_against_torchmetrics():
@@ -176,7 +208,9 @@ def test_a_score_is_that_of_the_saved_samples(trained):
 
 
 def nll(dataset, std):
-    network = perfect_denoiser(gaussian(std, dataset.items[0].size), process.Linear(), process.Velocity()).network
+    network = perfect_denoiser(
+        gaussian(std, dataset.items[0].size), process.Linear(), process.Velocity()
+    ).network
     model, metric = model_of(dataset, network), NLL(num_samples=2, periodic_samples=2)
     metric.prepare(model, dataset)
     return metric.score(model, [], 300).values["nll"]
@@ -186,12 +220,18 @@ def test_nll_of_vectors_is_in_their_own_units():
     dataset = Dataset(RANDOM.normal([500, -2], [30, 0.01], (3000, 2)))
     train_rows, held_out = dataset.split
     fitted = scipy.stats.norm(dataset.items[train_rows].mean(0), dataset.items[train_rows].std(0))
-    assert nll(dataset, 1.0) == pytest.approx(-fitted.logpdf(dataset.items[held_out]).sum(1).mean(), abs=5e-3)
+    assert nll(dataset, 1.0) == pytest.approx(
+        -fitted.logpdf(dataset.items[held_out]).sum(1).mean(), abs=5e-3
+    )
 
 
 def test_nll_of_images_is_in_bits_a_dimension():
-    dataset = Dataset(np.rint(RANDOM.normal(127.5, 25.5, (3000, 4, 4, 3))).clip(0, 255).astype(np.uint8))
-    assert nll(dataset, 0.2) == pytest.approx(math.log2(25.5 * (2 * math.pi * math.e) ** 0.5), abs=0.03)
+    dataset = Dataset(
+        np.rint(RANDOM.normal(127.5, 25.5, (3000, 4, 4, 3))).clip(0, 255).astype(np.uint8)
+    )
+    assert nll(dataset, 0.2) == pytest.approx(
+        math.log2(25.5 * (2 * math.pi * math.e) ** 0.5), abs=0.03
+    )
 
 
 def test_nll_is_in_the_summary(trained):

@@ -35,15 +35,23 @@ def test_any_channel_count_and_size_and_no_sample_sees_another(channels, rows, c
 def test_upsample_is_nearest_neighbour_then_convolution():
     layer, x = Upsample(4), torch.randn(2, 4, 3, 5)
     doubled = torch.nn.functional.interpolate(x, scale_factor=2)
-    torch.testing.assert_close(layer(x), torch.nn.functional.conv2d(doubled, layer.weight, layer.bias, padding=1))
+    torch.testing.assert_close(
+        layer(x), torch.nn.functional.conv2d(doubled, layer.weight, layer.bias, padding=1)
+    )
 
 
 def test_attention_is_torchs_multi_head_attention():
     layer, x = shaken(SelfAttention(16, 4)), torch.randn(2, 16, 3, 5)
     reference = torch.nn.MultiheadAttention(16, 4, batch_first=True)
-    reference.in_proj_weight, reference.in_proj_bias, reference.out_proj = layer.qkv.weight, layer.qkv.bias, layer.out
+    reference.in_proj_weight, reference.in_proj_bias, reference.out_proj = (
+        layer.qkv.weight,
+        layer.qkv.bias,
+        layer.out,
+    )
     tokens = layer.norm(x).flatten(2).mT
-    torch.testing.assert_close(layer(x), x + reference(tokens, tokens, tokens)[0].mT.reshape(x.shape))
+    torch.testing.assert_close(
+        layer(x), x + reference(tokens, tokens, tokens)[0].mT.reshape(x.shape)
+    )
 
 
 def test_dropout_drops_its_rate_and_keeps_the_mean():
@@ -53,8 +61,12 @@ def test_dropout_drops_its_rate_and_keeps_the_mean():
 
 
 def loss_and_gradient(network, batch, dtype=torch.float32):
-    loss = process.flow_matching_loss(process.Method(process.Linear()).denoiser(network, dtype), batch).mean()
-    return loss, torch.cat([g.flatten() for g in torch.autograd.grad(loss, list(network.parameters()))])
+    loss = process.flow_matching_loss(
+        process.Method(process.Linear()).denoiser(network, dtype), batch
+    ).mean()
+    return loss, torch.cat(
+        [g.flatten() for g in torch.autograd.grad(loss, list(network.parameters()))]
+    )
 
 
 @pytest.mark.parametrize(("fast_path", "tolerance"), [("bf16", 0.05), ("compiled", 1e-4)])
@@ -65,7 +77,9 @@ def test_fast_paths_keep_the_float32_loss_and_gradient(fast_path, tolerance):
     names = list(network.state_dict())
     if fast_path == "compiled":  # traced whole; generating C++ for it would take a minute
         network.compile(fullgraph=True, backend="aot_eager")
-    fast_loss, fast_gradient = loss_and_gradient(network, batch, torch.bfloat16 if fast_path == "bf16" else torch.float32)
+    fast_loss, fast_gradient = loss_and_gradient(
+        network, batch, torch.bfloat16 if fast_path == "bf16" else torch.float32
+    )
     assert abs(fast_loss - loss) < tolerance * loss
     assert (fast_gradient - gradient).norm() < tolerance * gradient.norm()
     assert list(network.state_dict()) == names
@@ -84,14 +98,20 @@ def test_muon_follows_torchs_own():
     theirs.load_state_dict(ours.state_dict())
     start = ours.weight.detach().clone()
     optimizers = (
-        Optimization(lr=0.01, horizon=9, muon=True).optimizer(torch.nn.ModuleList([ours, MLP((2,))])),
-        torch.optim.Muon(theirs.parameters(), lr=0.01, weight_decay=0, adjust_lr_fn="match_rms_adamw"),
+        Optimization(lr=0.01, horizon=9, muon=True).optimizer(
+            torch.nn.ModuleList([ours, MLP((2,))])
+        ),
+        torch.optim.Muon(
+            theirs.parameters(), lr=0.01, weight_decay=0, adjust_lr_fn="match_rms_adamw"
+        ),
     )
     for gradient in torch.randn(3, 32, 48):
         for layer, optimizer in zip((ours, theirs), optimizers, strict=True):
             layer.weight.grad = gradient.clone()
             optimizer.step()
-    assert (ours.weight - theirs.weight).norm() < 0.05 * (ours.weight - start).norm()  # theirs is bf16
+    assert (ours.weight - theirs.weight).norm() < 0.05 * (
+        ours.weight - start
+    ).norm()  # theirs is bf16
 
 
 def test_the_learning_rate_warms_up_holds_and_decays():

@@ -12,12 +12,22 @@ TRAILING = {"timestep_spacing": "trailing"}
 UNCLIPPED = {"clip_sample": False, **TRAILING}
 PAIRS = {
     "ddpm": (s.DDPM, {}, diffusers.DDPMScheduler, UNCLIPPED),
-    "ddpm_large": (s.DDPM, {"variance": "large"}, diffusers.DDPMScheduler, {"variance_type": "fixed_large", **UNCLIPPED}),
+    "ddpm_large": (
+        s.DDPM,
+        {"variance": "large"},
+        diffusers.DDPMScheduler,
+        {"variance_type": "fixed_large", **UNCLIPPED},
+    ),
     "ddim": (s.DDIM, {}, diffusers.DDIMScheduler, UNCLIPPED),
     "ddim_eta": (s.DDIM, {"eta": 0.6}, diffusers.DDIMScheduler, UNCLIPPED),
     "dpmpp": (s.DPMPlusPlus, {}, diffusers.DPMSolverMultistepScheduler, TRAILING),
     "unipc": (s.UniPC, {}, diffusers.UniPCMultistepScheduler, TRAILING),
-    "unipc3": (s.UniPC, {"order": 3}, diffusers.UniPCMultistepScheduler, {"solver_order": 3, **TRAILING}),
+    "unipc3": (
+        s.UniPC,
+        {"order": 3},
+        diffusers.UniPCMultistepScheduler,
+        {"solver_order": 3, **TRAILING},
+    ),
 }
 PATH = p.linear_betas()
 
@@ -39,7 +49,9 @@ def test_samplers_match_diffusers(name, steps):
         is_last = index == scheduler.timesteps[-1]
         step_options = {"generator": generator} if name.startswith("dd") else {}
         step_options |= {"eta": 0.6} if name == "ddim_eta" else {}
-        step = scheduler.step(noise_predictor(x, (index[None] + 1) / 1000), index, x, **step_options)
+        step = scheduler.step(
+            noise_predictor(x, (index[None] + 1) / 1000), index, x, **step_options
+        )
         # On this grid diffusers adds the large variance to the finished sample, and we do not.
         x = step.pred_original_sample if is_last and name == "ddpm_large" else step.prev_sample
 
@@ -57,8 +69,12 @@ def test_cosine_path_and_v_target_match_diffusers():
     x0, x1, index = torch.randn(50, 3), torch.randn(50, 3), torch.randint(1000, (50,))
     batch, path = p.Batch(x0, x1, (index.double() + 1) / 1000), p.cosine_betas()
     close = {"atol": 1e-4, "rtol": 0}
-    torch.testing.assert_close(path.interpolate(*batch[:3])[0], scheduler.add_noise(x0, x1, index), **close)
-    torch.testing.assert_close(p.V().value(path, batch), scheduler.get_velocity(x0, x1, index), **close)
+    torch.testing.assert_close(
+        path.interpolate(*batch[:3])[0], scheduler.add_noise(x0, x1, index), **close
+    )
+    torch.testing.assert_close(
+        p.V().value(path, batch), scheduler.get_velocity(x0, x1, index), **close
+    )
 
 
 @pytest.mark.parametrize(

@@ -47,8 +47,12 @@ def test_every_target_gives_the_same_endpoints_over_its_whole_range(path, target
     denoiser = perfect_denoiser(mixture, PATHS[path], TARGETS[target])
     exact = p.ExactDenoiser(mixture, PATHS[path])
     for t in (denoiser.t_min, 0.4, denoiser.t_max):
-        torch.testing.assert_close(denoiser.endpoints(x, t), exact.endpoints(x, t), atol=1e-6, rtol=1e-6)
-        torch.testing.assert_close(denoiser.velocity(x, t), exact.velocity(x, t), atol=1e-5, rtol=1e-5)
+        torch.testing.assert_close(
+            denoiser.endpoints(x, t), exact.endpoints(x, t), atol=1e-6, rtol=1e-6
+        )
+        torch.testing.assert_close(
+            denoiser.velocity(x, t), exact.velocity(x, t), atol=1e-5, rtol=1e-5
+        )
 
 
 def test_edm_is_karras_preconditioning_and_weighting():
@@ -103,8 +107,12 @@ def test_guidance_extrapolates_from_the_unconditional_model():
     free = p.ExactDenoiser(mixture, path)
     one_class = p.ExactDenoiser(p.GaussianMixture(mixture.means[:1], mixture.stds[:1]), path)
     guided = p.Guided(one_class, free, 3.0)
-    torch.testing.assert_close(guided.score(x, 0.5), 3 * one_class.score(x, 0.5) - 2 * free.score(x, 0.5))
-    torch.testing.assert_close(guided.velocity(x, 0.5), 3 * one_class.velocity(x, 0.5) - 2 * free.velocity(x, 0.5))
+    torch.testing.assert_close(
+        guided.score(x, 0.5), 3 * one_class.score(x, 0.5) - 2 * free.score(x, 0.5)
+    )
+    torch.testing.assert_close(
+        guided.velocity(x, 0.5), 3 * one_class.velocity(x, 0.5) - 2 * free.velocity(x, 0.5)
+    )
 
 
 def test_bf16_rounds_only_the_network():

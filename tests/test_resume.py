@@ -28,7 +28,14 @@ from jobs import (
 
 from driftlab.callbacks.evaluation import Preview
 
-EVERYTHING = (*DIGITS, "method=otcfm", "model.dropout=0.2", "data.flip=true", "data.conditional=true", "trainer.log_every=3")
+EVERYTHING = (
+    *DIGITS,
+    "method=otcfm",
+    "model.dropout=0.2",
+    "data.flip=true",
+    "data.conditional=true",
+    "trainer.log_every=3",
+)
 
 
 def curve(run):
@@ -67,7 +74,13 @@ def test_a_run_stopped_at_7_and_resumed_equals_the_unbroken_one(optim, trained, 
 def test_an_evaluation_that_a_stop_cuts_short_is_made_on_resume(monkeypatch):
     stop_during(4, monkeypatch)
     with pytest.raises(SystemExit):
-        train(*SPIRAL, "preview.num_samples=9", "preview.every=4", "trainer.max_steps=6", "run_dir=run")
+        train(
+            *SPIRAL,
+            "preview.num_samples=9",
+            "preview.every=4",
+            "trainer.max_steps=6",
+            "run_dir=run",
+        )
     assert not Path("run/previews").exists()
     train("resume=run")
     assert sorted(os.listdir("run/previews")) == ["step-0000004.png", "step-0000006.png"]
@@ -75,7 +88,9 @@ def test_an_evaluation_that_a_stop_cuts_short_is_made_on_resume(monkeypatch):
 
 def test_a_stop_during_the_final_evaluation_loses_no_training(monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(SystemExit):
-        patch.setattr(Preview, "finish", lambda *a: (signal.raise_signal(signal.SIGINT), Preview.evaluate(*a)))
+        patch.setattr(
+            Preview, "finish", lambda *a: (signal.raise_signal(signal.SIGINT), Preview.evaluate(*a))
+        )
         train(*SPIRAL, "preview.num_samples=9", "trainer.max_steps=6", "run_dir=run")
     exported = Path("run/model.safetensors").read_bytes()
     train("resume=run")
@@ -96,10 +111,25 @@ def test_stopping_early_keeps_the_horizon_and_extending_moves_it(trained, capsys
 
 def test_an_override_with_resume_is_applied_or_refused(trained, capsys):
     shutil.copytree(trained(*SPIRAL), "run")
-    for override in ("seed=1", "method=ddpm", "data=moons", "optim.lr=0.1", "data.batch_size=8", "model.channels=4", "experiment=cifar10_ddpm"):
+    for override in (
+        "seed=1",
+        "method=ddpm",
+        "data=moons",
+        "optim.lr=0.1",
+        "data.batch_size=8",
+        "model.channels=4",
+        "experiment=cifar10_ddpm",
+    ):
         assert override in refusal(train, "resume=run", override, capsys=capsys)
     assert "at step 20" in refusal(train, "resume=run", "trainer.max_steps=5", capsys=capsys)
-    train("resume=run", *SPIRAL, "seed=0", "metrics=pixel", "metrics.num_samples=10", "sampler.steps=3")
+    train(
+        "resume=run",
+        *SPIRAL,
+        "seed=0",
+        "metrics=pixel",
+        "metrics.num_samples=10",
+        "sampler.steps=3",
+    )
     assert summary("run")["nfe"] == 6 and "w1_10" in summary("run")
 
 
@@ -113,7 +143,13 @@ def test_changed_data_is_refused_and_moved_data_is_not(capsys):
 
 
 def test_going_back_to_an_older_checkpoint_keeps_the_later_one():
-    train(*SPIRAL, "trainer.max_steps=9", "trainer.log_every=1", "checkpoint.every_steps=3", "run_dir=run")
+    train(
+        *SPIRAL,
+        "trainer.max_steps=9",
+        "trainer.log_every=1",
+        "checkpoint.every_steps=3",
+        "run_dir=run",
+    )
     before = curve("run")
     train("resume=run/checkpoints/step-0000006.ckpt")
     (aside,) = Path("run").glob("before-rewind-*")
@@ -134,8 +170,18 @@ def test_a_full_disk_is_loud_and_leaves_the_previous_checkpoint(trained, monkeyp
 
 
 def test_checkpoints_are_written_by_the_clock_and_pruned():
-    train(*SPIRAL, "trainer.max_steps=6", "checkpoint.every_minutes=1e-9", "checkpoint.keep=3", "run_dir=run")
-    assert [file.stem[-1] for file in sorted(Path("run/checkpoints").glob("step-*"))] == ["4", "5", "6"]
+    train(
+        *SPIRAL,
+        "trainer.max_steps=6",
+        "checkpoint.every_minutes=1e-9",
+        "checkpoint.keep=3",
+        "run_dir=run",
+    )
+    assert [file.stem[-1] for file in sorted(Path("run/checkpoints").glob("step-*"))] == [
+        "4",
+        "5",
+        "6",
+    ]
 
 
 def test_random_kills_end_in_the_weights_of_an_unbroken_run():
@@ -146,7 +192,12 @@ def test_random_kills_end_in_the_weights_of_an_unbroken_run():
     chance, curves = random.Random(0), Path("run/metrics.csv")
     for kill in range(kills):
         stamp = curves.stat().st_mtime_ns if kill else 0
-        process = start("train.py", *options, "checkpoint.every_steps=1", "resume=run" if kill else "run_dir=run")
+        process = start(
+            "train.py",
+            *options,
+            "checkpoint.every_steps=1",
+            "resume=run" if kill else "run_dir=run",
+        )
         wait_for(lambda stamp=stamp: curves.exists() and curves.stat().st_mtime_ns > stamp, process)
         time.sleep(chance.uniform(0, 0.6))
         process.kill()

@@ -85,7 +85,9 @@ def test_order_of_convergence(sampler, order, path):
 def test_dopri5_meets_its_tolerance():
     denoiser, x = p.ExactDenoiser(gaussian(0.5), p.Linear()), normal_quantiles(8)
     for tolerance in (1e-3, 1e-6, 1e-9):
-        assert (s.Dopri5(tolerance=tolerance).sample(denoiser, x) - x / 2).abs().max() < 50 * tolerance
+        assert (
+            s.Dopri5(tolerance=tolerance).sample(denoiser, x) - x / 2
+        ).abs().max() < 50 * tolerance
 
 
 @pytest.mark.parametrize("spacing", SPACINGS)
@@ -113,7 +115,9 @@ def test_a_budget_of_calls_is_kept_and_nearly_spent(kind, path, budget, guided):
         return torch.zeros_like(x)
 
     denoiser = p.NetworkDenoiser(network, path, p.V())
-    result = kind(nfe=budget).sample(p.Guided(denoiser, denoiser, 2) if guided else denoiser, torch.ones(1, 1))
+    result = kind(nfe=budget).sample(
+        p.Guided(denoiser, denoiser, 2) if guided else denoiser, torch.ones(1, 1)
+    )
     assert budget - (4 if guided else 2) < len(calls) <= budget
     assert result.isfinite().all()
 
@@ -135,7 +139,9 @@ def test_shortened_ddpm_follows_the_variance_recursion(variance):
         return v
 
     for steps in (7, 13, 50):
-        x = s.DDPM(steps=steps, grid="uniform", variance=variance).sample(denoiser, torch.randn(100_000, 1))
+        x = s.DDPM(steps=steps, grid="uniform", variance=variance).sample(
+            denoiser, torch.randn(100_000, 1)
+        )
         assert x.var() == pytest.approx(recursion(steps), rel=0.02)
     assert recursion(1000) == pytest.approx(data_variance, rel=0.02)
 
@@ -152,12 +158,16 @@ def test_an_imperfect_noise_predictor_stays_bounded_on_the_cosine_schedule(name)
 @pytest.mark.parametrize("path", ["linear", "vp_linear", "edm"])
 def test_a_trajectory_has_one_state_for_each_time(name, path):
     denoiser, sampler = p.ExactDenoiser(MIXTURE, PATHS[path]), SAMPLERS[name]
-    assert len(list(sampler.trajectory(denoiser, normal_quantiles(2)))) == len(sampler.times(denoiser))
+    assert len(list(sampler.trajectory(denoiser, normal_quantiles(2)))) == len(
+        sampler.times(denoiser)
+    )
 
 
 def test_the_exact_denoiser_of_a_point_set_lands_on_its_points():
     points = torch.randn(5, 1, 2, 2)
-    x = s.Heun(steps=30).sample(p.ExactDenoiser(p.GaussianMixture(points), p.Linear()), torch.randn(50, 1, 2, 2))
+    x = s.Heun(steps=30).sample(
+        p.ExactDenoiser(p.GaussianMixture(points), p.Linear()), torch.randn(50, 1, 2, 2)
+    )
     assert torch.cdist(x.flatten(1), points.flatten(1)).min(1).values.max() < 0.01
 
 

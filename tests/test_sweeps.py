@@ -44,7 +44,14 @@ def test_each_job_has_its_own_devices_directory_and_wandb_run_and_a_failure_stop
 
 
 def test_repeating_an_interrupted_sweep_skips_and_resumes(trained):
-    options = ["-m", *SPIRAL, "trainer.max_steps=300", "trainer.log_every=1", "seed=1,0", "run_dir=sweep"]
+    options = [
+        "-m",
+        *SPIRAL,
+        "trainer.max_steps=300",
+        "trainer.log_every=1",
+        "seed=1,0",
+        "run_dir=sweep",
+    ]
     process = start("train.py", *options)
     wait_for(lambda: Path("sweep/1/metrics.csv").exists() and rows("sweep/1"), process)
     process.send_signal(signal.SIGTERM)
@@ -61,7 +68,15 @@ def test_repeating_an_interrupted_sweep_skips_and_resumes(trained):
 def test_a_sampling_sweep_reports_an_invalid_cell_with_its_reason(trained):
     run = trained(*SPIRAL, "method=otcfm")
     with pytest.raises(SystemExit, match="1 of 2"):
-        sample("-m", f"ckpt={run}", "sampler=ddpm,euler", "metrics=pixel", "num_samples=50", "logger=csv", "run_dir=sweep")
+        sample(
+            "-m",
+            f"ckpt={run}",
+            "sampler=ddpm,euler",
+            "metrics=pixel",
+            "num_samples=50",
+            "logger=csv",
+            "run_dir=sweep",
+        )
     page = Path("sweep/report.html").read_text()
     assert "makes noise depend on data" in page
     assert base64.b64encode(Path("sweep/1/samples.png").read_bytes()).decode() in page
@@ -69,7 +84,12 @@ def test_a_sampling_sweep_reports_an_invalid_cell_with_its_reason(trained):
 
 
 def test_optuna_gets_the_score_back():
-    search = ["hydra/sweeper=optuna", "hydra.sweeper.n_trials=2", "hydra.sweeper.n_jobs=1", "optim.lr=interval(0.001,0.1)"]
+    search = [
+        "hydra/sweeper=optuna",
+        "hydra.sweeper.n_trials=2",
+        "hydra.sweeper.n_jobs=1",
+        "optim.lr=interval(0.001,0.1)",
+    ]
     finish(start("train.py", "-m", *SCORED, *search, "run_dir=sweep"))
     best = yaml.safe_load(Path("sweep/optimization_results.yaml").read_text())["best_value"]
     assert best == min(summary(f"sweep/{job}")["w1_50"] for job in range(2))
@@ -79,7 +99,14 @@ def test_submitit_requeues_a_job_and_it_resumes(trained):
     import psutil
 
     options = [*SPIRAL, "trainer.max_steps=300"]
-    process = start("train.py", "-m", *options, "trainer.log_every=1", "hydra/launcher=submitit_local", "run_dir=sweep")
+    process = start(
+        "train.py",
+        "-m",
+        *options,
+        "trainer.log_every=1",
+        "hydra/launcher=submitit_local",
+        "run_dir=sweep",
+    )
     wait_for(lambda: Path("sweep/0/metrics.csv").exists() and rows("sweep/0"), process)
     family = psutil.Process(process.pid).children(recursive=True)
     worker = next(member for member in family if "driftlab.runs.worker" in member.cmdline())
@@ -90,7 +117,13 @@ def test_submitit_requeues_a_job_and_it_resumes(trained):
 
 
 def job(name, settings, score, samples=100):
-    facts = {"scores": ["fd"], "fd": score, "protocol": {"num_samples": samples}, "nfe": 5, "seconds": 1}
+    facts = {
+        "scores": ["fd"],
+        "fd": score,
+        "protocol": {"num_samples": samples},
+        "nfe": 5,
+        "seconds": 1,
+    }
     write_json(Path(name, "summary.json"), facts)
     return {"settings": settings, "directory": name, "reason": None}
 
@@ -110,7 +143,9 @@ def test_the_report_averages_seeds_and_ranks_within_a_protocol():
 
 def test_a_users_text_stays_text(capsys):
     hostile = ["=1+1", "<script>x</script>", "[/bold] $\\x$"]
-    report(Path.cwd(), [job(str(i), {"ckpt": text}, 1.0) for i, text in enumerate(hostile)], Tracker())
+    report(
+        Path.cwd(), [job(str(i), {"ckpt": text}, 1.0) for i, text in enumerate(hostile)], Tracker()
+    )
     page = Path("report.html").read_text()
     assert "<script>" not in page and all(text in html.unescape(page) for text in hostile)
     assert [row["ckpt"] for row in rows(".", "results.csv")] == ["'=1+1", *hostile[1:]]

@@ -55,7 +55,9 @@ def test_a_default_run_leaves_its_files_and_a_readable_wandb_run(capsys):
     assert logged["eval/fd_pixel_32"] == facts["fd_pixel_32"]
     assert logged["trainer/global_step"] == 4
     uploaded = [file for file in run.glob("wandb/offline-run-*/files/**/*") if file.is_file()]
-    assert [file.read_bytes() for file in uploaded if file.suffix == ".png"] == [(run / "samples.png").read_bytes()]
+    assert [file.read_bytes() for file in uploaded if file.suffix == ".png"] == [
+        (run / "samples.png").read_bytes()
+    ]
     assert not [file for file in uploaded if file.suffix in (".ckpt", ".safetensors")]
 
 
@@ -72,7 +74,9 @@ def test_without_a_login_wandb_goes_offline(monkeypatch, tmp_path):
 def test_tensorboard_gets_the_loss():
     from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-    train(*SPIRAL, "logger=tensorboard", "trainer.max_steps=3", "preview.num_samples=9", "run_dir=run")
+    train(
+        *SPIRAL, "logger=tensorboard", "trainer.max_steps=3", "preview.num_samples=9", "run_dir=run"
+    )
     events = EventAccumulator("run/tensorboard").Reload()
     assert events.Scalars("train/loss")[-1].value == pytest.approx(summary("run")["loss"])
     assert events.Tags()["images"] == ["samples/preview"]
@@ -82,10 +86,27 @@ def test_tensorboard_gets_the_loss():
 def test_every_method_learns_a_conditional_mixture(method):
     centres = np.array([[1e4, -3e-3], [1.2e4, 1e-3]])
     y = np.arange(2000) % 2
-    np.savez("data.npz", x=centres[y] + np.random.default_rng(0).normal(size=(2000, 2)) * [100, 2e-4], y=y)
-    options = ["data=array", "data.path=data.npz", "data.conditional=true", "model=mlp", "model.width=32"]
+    np.savez(
+        "data.npz",
+        x=centres[y] + np.random.default_rng(0).normal(size=(2000, 2)) * [100, 2e-4],
+        y=y,
+    )
+    options = [
+        "data=array",
+        "data.path=data.npz",
+        "data.conditional=true",
+        "model=mlp",
+        "model.width=32",
+    ]
     options += ["method.target.dt=0.03"] if method == "ddpm_prev" else []  # a less noisy target
-    train(*QUIET, *options, f"method={method}", "trainer.max_steps=250", "optim.lr=0.01", "run_dir=run")
+    train(
+        *QUIET,
+        *options,
+        f"method={method}",
+        "trainer.max_steps=250",
+        "optim.lr=0.01",
+        "run_dir=run",
+    )
     model = driftlab.load("run")
     for label in (0, 1):
         for guidance in (1.0, 1.5):
@@ -95,7 +116,11 @@ def test_every_method_learns_a_conditional_mixture(method):
 
 @pytest.mark.parametrize(
     "option",
-    [f"method/{group}={name}" for group in ("path", "target", "times", "weighting") for name in choices(f"method/{group}")]
+    [
+        f"method/{group}={name}"
+        for group in ("path", "target", "times", "weighting")
+        for name in choices(f"method/{group}")
+    ]
     + [f"method/base={name}" for name in ("annulus", "moons", "gaussians")]
     + ["data=moons", "data=gaussians", "optim=adam"],
 )
@@ -107,18 +132,32 @@ def test_every_choice_trains_and_samples(option):
 
 def test_a_users_curved_path_carries_an_annulus_to_the_spiral(capsys):
     curved = ["method.path._target_=oracles.Arc", "~method.path.sigma_min", "method/base=annulus"]
-    train(*SPIRAL, *curved, "model.width=64", "trainer.max_steps=500", "optim.lr=0.01", "run_dir=run")
+    train(
+        *SPIRAL, *curved, "model.width=64", "trainer.max_steps=500", "optim.lr=0.01", "run_dir=run"
+    )
     assert "trust=oracles" in refusal(sample, "ckpt=run", capsys=capsys)
     sample("ckpt=run", "trust=oracles", "num_samples=500", "run_dir=drawn")
     real = driftlab.data.spiral(500, seed=1).items
     assert wasserstein_distance(torch.tensor(samples("drawn")), torch.tensor(real)) < 0.13
-    assert "not of the form" in refusal(sample, "ckpt=run", "trust=oracles", "sampler=ddim", capsys=capsys)
+    assert "not of the form" in refusal(
+        sample, "ckpt=run", "trust=oracles", "sampler=ddim", capsys=capsys
+    )
 
 
 def test_evaluation_does_not_change_the_weights():
     common = [*DIGITS, "model.dropout=0.2", "trainer.max_steps=6", "sampler.steps=2"]
-    looks = ["preview.num_samples=4", "preview.every=2", "held_out.num_items=12", "held_out.every=2"]
-    scores = ["metrics=pixel", "score_every=3", "metrics.num_samples=8", "metrics.periodic_samples=8"]
+    looks = [
+        "preview.num_samples=4",
+        "preview.every=2",
+        "held_out.num_items=12",
+        "held_out.every=2",
+    ]
+    scores = [
+        "metrics=pixel",
+        "score_every=3",
+        "metrics.num_samples=8",
+        "metrics.periodic_samples=8",
+    ]
     train(*common, "run_dir=plain")
     train(*common, *looks, *scores, "trainer.micro_batch_size=null", "run_dir=watched")
     assert_identical("plain", "watched")
@@ -126,11 +165,18 @@ def test_evaluation_does_not_change_the_weights():
 
 
 def test_ema_is_the_power_weighted_mean_under_accumulation_and_bf16():
-    options = ["trainer.micro_batch_size=5", "trainer.precision=bf16", "checkpoint.every_steps=1", "checkpoint.keep=9"]
+    options = [
+        "trainer.micro_batch_size=5",
+        "trainer.precision=bf16",
+        "checkpoint.every_steps=1",
+        "checkpoint.keep=9",
+    ]
     train(*DIGITS, *options, "ema.power=2", "trainer.max_steps=5", "run_dir=run")
     history = [state("run", f"step-{step:07d}.ckpt")["weights"] for step in range(1, 6)]
     for name, value in load_file("run/model.safetensors").items():
-        expected = sum((i**3 - (i - 1) ** 3) / 5**3 * weights[name] for i, weights in enumerate(history, 1))
+        expected = sum(
+            (i**3 - (i - 1) ** 3) / 5**3 * weights[name] for i, weights in enumerate(history, 1)
+        )
         assert value.dtype == torch.float32
         torch.testing.assert_close(value, expected)
 
@@ -138,23 +184,43 @@ def test_ema_is_the_power_weighted_mean_under_accumulation_and_bf16():
 def test_after_a_short_run_the_ema_is_as_good_as_the_raw_weights(trained):
     run = trained(*SPIRAL, "trainer.max_steps=100")
     for weights in ("ema", "raw"):
-        sample(f"ckpt={run}", f"weights={weights}", "metrics=pixel", "num_samples=400", f"run_dir={weights}")
+        sample(
+            f"ckpt={run}",
+            f"weights={weights}",
+            "metrics=pixel",
+            "num_samples=400",
+            f"run_dir={weights}",
+        )
     assert 0 < summary("ema")["w1_400"] < 1.1 * summary("raw")["w1_400"]
     assert not np.array_equal(samples("ema"), samples("raw"))
 
 
 def test_rescoring_best_gives_its_recorded_score():
-    scores = ["metrics=pixel", "score_every=5", "metrics.periodic_samples=100", "metrics.num_samples=50"]
+    scores = [
+        "metrics=pixel",
+        "score_every=5",
+        "metrics.periodic_samples=100",
+        "metrics.num_samples=50",
+    ]
     train(*SPIRAL, *scores, "trainer.max_steps=20", "run_dir=run")
     best = json.loads(Path("run/checkpoints/best.json").read_text())
     assert best["objective"] == min(float(row["eval/w1_100"]) for row in rows("run"))
     assert state("run")["step"] == 20 and len(list(Path("run/checkpoints").glob("step-*"))) == 2
     sample("ckpt=run/checkpoints/best.ckpt", "metrics=pixel", "num_samples=100", "run_dir=again")
-    assert {name: summary("again")[name] for name in best["values"]} == pytest.approx(best["values"])
+    assert {name: summary("again")[name] for name in best["values"]} == pytest.approx(
+        best["values"]
+    )
 
 
 def test_periodic_evaluation_takes_a_small_share_by_default():
-    train(*SPIRAL, "metrics=pixel", "metrics.num_samples=9", "metrics.periodic_samples=100", "trainer.max_steps=400", "run_dir=run")
+    train(
+        *SPIRAL,
+        "metrics=pixel",
+        "metrics.num_samples=9",
+        "metrics.periodic_samples=100",
+        "trainer.max_steps=400",
+        "run_dir=run",
+    )
     evaluations = sum(bool(row["eval/w1_100"]) for row in rows("run"))
     assert 0 < evaluations * 100 * 20 < 0.04 * (400 * 256 * 3)
 
@@ -164,9 +230,13 @@ def test_a_non_finite_loss_names_the_step_and_keeps_the_last_good_checkpoint(cap
 
     loss = FlowMatching.loss
     monkeypatch.setattr(
-        FlowMatching, "loss", lambda self, *a: loss(self, *a) * (torch.nan if self.global_step == 6 else 1)
+        FlowMatching,
+        "loss",
+        lambda self, *a: loss(self, *a) * (torch.nan if self.global_step == 6 else 1),
     )
-    assert "at step 7" in refusal(train, *SPIRAL, "checkpoint.every_steps=5", "run_dir=run", capsys=capsys)
+    assert "at step 7" in refusal(
+        train, *SPIRAL, "checkpoint.every_steps=5", "run_dir=run", capsys=capsys
+    )
     assert state("run")["step"] == 5
     assert all(value.isfinite().all() for value in state("run")["weights"].values())
 

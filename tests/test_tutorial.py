@@ -125,7 +125,9 @@ def test_conditional_and_marginal_losses_have_one_gradient():
     points = torch.tensor([[-1.0], [0.5], [2.0]]).double()
     theta = torch.tensor([0.3, -0.7]).double().requires_grad_()
     denoiser = p.NetworkDenoiser(
-        lambda x, time, _: (theta[0] * x + theta[1] * time[:, None]).tanh(), p.Linear(), p.Velocity()
+        lambda x, time, _: (theta[0] * x + theta[1] * time[:, None]).tanh(),
+        p.Linear(),
+        p.Velocity(),
     )
     x1 = normal_quantiles(20_000).repeat(3, 1)
     x0, t = points.repeat_interleave(20_000, 0), torch.full((60_000,), 0.4, dtype=torch.float64)
@@ -135,7 +137,10 @@ def test_conditional_and_marginal_losses_have_one_gradient():
     marginal = (denoiser.velocity(x_t, t) - truth).square().mean()
     assert conditional > marginal + 0.1
     torch.testing.assert_close(
-        torch.autograd.grad(conditional, theta), torch.autograd.grad(marginal, theta), atol=1e-3, rtol=0
+        torch.autograd.grad(conditional, theta),
+        torch.autograd.grad(marginal, theta),
+        atol=1e-3,
+        rtol=0,
     )
 
 
@@ -169,4 +174,6 @@ def test_euler_on_the_linear_path_is_ddim():
 )
 def test_variance_recovered_from_unit_gaussian_data_in_ten_steps(sampler, variance):
     denoiser = p.ExactDenoiser(gaussian(), p.linear_betas())
-    assert sampler.sample(denoiser, torch.randn(200_000, 1)).var() == pytest.approx(variance, abs=0.012)
+    assert sampler.sample(denoiser, torch.randn(200_000, 1)).var() == pytest.approx(
+        variance, abs=0.012
+    )

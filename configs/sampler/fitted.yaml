@@ -2,4 +2,4 @@ _target_: driftlab.samplers.Fitted
 steps: null
 nfe: null
 grid: null
-clip: true
+clip: false

@@ -27,11 +27,20 @@ def duration(seconds: float) -> str:
 @contextmanager
 def progress_bar(title: str, total: int, done: int = 0) -> Iterator[Callable[..., None]]:
     """Yield `advance(amount, note)`."""
-    columns = title, BarColumn(20), MofNCompleteColumn(), TextColumn("{task.description}", markup=False)
+    columns = (
+        title,
+        BarColumn(20),
+        MofNCompleteColumn(),
+        TextColumn("{task.description}", markup=False),
+    )
     started = last_line = time.monotonic()
     first = done
     with Progress(
-        *columns, console=console, transient=True, disable=not console.is_terminal, refresh_per_second=2
+        *columns,
+        console=console,
+        transient=True,
+        disable=not console.is_terminal,
+        refresh_per_second=2,
     ) as bar:
         task = bar.add_task("", total=total, completed=done)
 

@@ -1,7 +1,7 @@
 """A numbered line of samples. Sample i is the same however they are batched or shared out."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -83,6 +83,7 @@ class Drawing:
             plain = [item.item() if isinstance(item, np.generic) else item for item in listed]
             self.cycle = torch.tensor([class_index(item, model.class_names) for item in plain])
         self.tally = Tally()
+        self.on_call: Callable[[], None] = lambda: None
 
     def times(self) -> list[float]:
         """The sampler's grid. Refuses a sampler that is not valid for the model."""
@@ -104,7 +105,9 @@ class Drawing:
         """The unit-scale base draws."""
         model = self.model
         if self.noise is None:
-            x1 = draw_rows(model.method.base.sample, model.space.shape, rows, self.seed, self.stream)
+            x1 = draw_rows(
+                model.method.base.sample, model.space.shape, rows, self.seed, self.stream
+            )
         else:
             x1 = torch.from_numpy(np.array(self.noise[rows.start : rows.stop], np.float32))
             require(x1.isfinite().all(), "noise holds NaN or infinity.")
@@ -116,6 +119,7 @@ class Drawing:
         def network(x: Tensor, time: Tensor, label: Tensor | None) -> Tensor:
             signals.raise_if_stopped()
             self.tally.network_calls += len(x)
+            self.on_call()
             return self.model.network(x, time, label)
 
         denoiser = self.model.denoiser.given(None if label is None else label.to(self.model.device))

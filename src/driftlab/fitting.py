@@ -1,1 +1,86 @@
-def fit_or_recall(a,b): ...
+"""Fits sampler=fitted on first use, and remembers the fit."""
+
+import hashlib
+import math
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import torch
+from filelock import FileLock
+from safetensors.torch import load_file, save_file
+from torch import Tensor
+
+from driftlab.console import progress_bar
+from driftlab.drawing import Drawing
+from driftlab.files import atomic, cache_directory, digest_of
+from driftlab.model import Model
+from driftlab.samplers.fitted import MAX_STEPS, Fitted, Trajectories, accurate_trajectories
+
+CACHE_VERSION = 1
+FIT_VALUES = 16 * 3 * 32 * 32  # sixteen CIFAR-10 images' worth
+
+
+def _identity(value: object) -> object:
+    """Something for JSON that changes when the value does."""
+    if isinstance(value, Tensor):
+        return hashlib.sha256(value.detach().cpu().flatten().view(torch.uint8).numpy()).hexdigest()
+    if hasattr(value, "__dict__"):
+        return [type(value).__qualname__, {k: _identity(v) for k, v in vars(value).items()}]
+    return repr(value)
+
+
+def _model_key(model: Model) -> str:
+    method, network = model.method, model.network
+    pieces = [method.path, method.target, method.base, method.data_std, model.space, model.dtype]
+    pieces += [model.class_counts, *network.parameters(), *network.buffers()]
+    return digest_of(CACHE_VERSION, [_identity(piece) for piece in pieces])
+
+
+def _cached(path: Path, make: Callable[[], dict[str, Tensor]]) -> dict[str, Tensor]:
+    with FileLock(path.with_suffix(".lock")):
+        if not path.exists():
+            tensors = {name: value.cpu().contiguous() for name, value in make().items()}
+            with atomic(path) as temporary:
+                save_file(tensors, temporary)
+    return load_file(path)
+
+
+def fit_or_recall(wanted: Drawing, sampler: Fitted) -> tuple[Fitted, dict[str, float]]:
+    """The fitted sampler, and what fitting cost this time. Its noise is never sampled from."""
+    model, steps, started = wanted.model, len(wanted.times()) - 1, time.perf_counter()
+    rows = range(min(max(FIT_VALUES // math.prod(model.space.shape), 8), 2048))
+    drawing = Drawing(model, len(rows), sampler, guidance=wanted.guidance, stream="fitting")
+    denoiser = drawing.denoiser(rows)
+    folder = cache_directory(
+        "solvers", digest_of(_model_key(model), float(wanted.guidance), sampler.clip)
+    )
+
+    def fit() -> dict[str, Tensor]:
+        trajectories = folder / "trajectories.safetensors"  # shared by the fits of every length
+        evaluations = steps + (
+            0 if trajectories.exists() else (2 if denoiser.is_affine else 4) * MAX_STEPS
+        )
+        with progress_bar(
+            "Fitting the solver", evaluations * denoiser.calls_per_evaluation
+        ) as advance:
+            drawing.on_call = advance
+            stored = _cached(
+                trajectories,
+                lambda: accurate_trajectories(denoiser, drawing.starts(rows))._asdict(),
+            )
+            fitted = sampler.fit(
+                denoiser, Trajectories(**{k: v.to(model.device) for k, v in stored.items()})
+            )
+        times = torch.tensor(fitted.grid, dtype=torch.float64)
+        return {
+            "times": times,
+            **{str(k): weights for k, weights in enumerate(fitted.weights or ())},
+        }
+
+    stored = _cached(folder / f"{steps}-steps.safetensors", fit)
+    cost = {
+        "fit_network_calls": drawing.tally.network_calls,
+        "fit_seconds": time.perf_counter() - started,
+    }
+    return sampler.with_fit(stored["times"].tolist(), [stored[str(k)] for k in range(steps)]), cost

@@ -21,13 +21,17 @@ from driftlab.runs.directory import RunDirectory
 class AtomicCheckpointIO(TorchCheckpointIO):
     """Lightning's own goes through the system's temporary folder, and hides some failures."""
 
-    def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None) -> None:
+    def save_checkpoint(
+        self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None
+    ) -> None:
         try:
             with atomic(Path(path)) as temporary, temporary.open("wb") as file:
                 torch.save(checkpoint, file)
         except (OSError, RuntimeError) as error:
             cause = error.__context__ or error  # torch wraps the disk's own error
-            raise DriftlabError(f"Saving {path} failed ({cause}). The last save is intact.") from error
+            raise DriftlabError(
+                f"Saving {path} failed ({cause}). The last save is intact."
+            ) from error
 
 
 class Checkpoints(Callback):
@@ -49,7 +53,10 @@ class Checkpoints(Callback):
 
     def on_train_batch_end(self, trainer: Trainer, module: Any, *_: Any) -> None:
         step = trainer.global_step
-        flags = [signals.stop_requested(), time.monotonic() - self.saved_at > 60 * self.every_minutes]
+        flags = [
+            signals.stop_requested(),
+            time.monotonic() - self.saved_at > 60 * self.every_minutes,
+        ]
         stop, overdue = ranks.summed(torch.tensor(flags, dtype=torch.int32)).tolist()
         is_due = step == trainer.max_steps or (self.every_steps and step % self.every_steps == 0)
         was_scored = self.scoring and self.scoring.periodic and self.scoring.periodic[0] == step

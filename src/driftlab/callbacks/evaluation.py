@@ -48,7 +48,9 @@ class Evaluation(Callback):
     def plan(self, batch_size: int, horizon: int, log_every: int) -> None:
         if self.every is None:
             affordable = self.network_calls() / (SHARE_OF_TRAINING * TRAINING_COST * batch_size)
-            self.every = math.ceil(max(affordable, horizon / MOST_EVALUATIONS) / log_every) * log_every
+            self.every = (
+                math.ceil(max(affordable, horizon / MOST_EVALUATIONS) / log_every) * log_every
+            )
 
     def finish(self, step: int, module: Objective) -> None:
         """Called once the last step is safely saved."""
@@ -114,7 +116,9 @@ class Scoring(Evaluation):
         self.periodic: tuple[int, Score] | None = None  # the latest, with its step
 
     def network_calls(self) -> int:
-        return self.metric.periodic_samples * self.metric.calls_per_sample(sampler_calls(self.model))
+        return self.metric.periodic_samples * self.metric.calls_per_sample(
+            sampler_calls(self.model)
+        )
 
     def evaluate(self, step: int, module: Objective) -> None:
         self.periodic = step, self._score(step, self.metric.periodic_samples)

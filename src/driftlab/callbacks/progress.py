@@ -25,7 +25,9 @@ class Progress(Callback):
     def on_train_start(self, trainer: Trainer, module: Any) -> None:
         self.first_step = trainer.global_step
         self.logged = (self.first_step, self.seconds)
-        self.advance = self.bar.enter_context(progress_bar("Training", trainer.max_steps, self.first_step))
+        self.advance = self.bar.enter_context(
+            progress_bar("Training", trainer.max_steps, self.first_step)
+        )
         self.restart_clock()
 
     def restart_clock(self) -> None:

@@ -14,7 +14,15 @@ from driftlab.runs.job import MISSING, Job, assign, is_within, lookup
 
 Rule = tuple[Callable[[Any], bool], str]
 MAX_IMAGE_SIDE = 2048
-PATH_KEYS = ("run_dir", "resume", "noise", "data.root", "data.path", "metrics.weights", "method.base.source.path")
+PATH_KEYS = (
+    "run_dir",
+    "resume",
+    "noise",
+    "data.root",
+    "data.path",
+    "metrics.weights",
+    "method.base.source.path",
+)
 
 
 def _is_whole(value: Any, least: int) -> bool:
@@ -87,7 +95,11 @@ RULES: dict[str, Rule] = {
     "sampler.nfe": _or_null(COUNT),
     "sampler.clip": _or_null(FLAG),
     **dict.fromkeys(
-        [f"save.{name}" for name in ("images", "trajectories", "classes", "interpolation", "animation")], FLAG
+        [
+            f"save.{name}"
+            for name in ("images", "trajectories", "classes", "interpolation", "animation")
+        ],
+        FLAG,
     ),
 }
 # Sections that are not components, so that no constructor would refuse an unknown key.

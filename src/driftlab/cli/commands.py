@@ -32,7 +32,9 @@ def _task(config: DictConfig) -> float | None:
     settings = HydraConfig.get()
     kind = "sample" if "ckpt" in config else "train"
     try:
-        resolved = cast(dict[str, Any], OmegaConf.to_container(config, resolve=True, throw_on_missing=True))
+        resolved = cast(
+            dict[str, Any], OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
+        )
     except OmegaConfBaseException as error:
         sys.exit(f"Error: {error}")
     job = Job(kind, resolved, sweeps.by_key(settings.overrides.task))

@@ -48,10 +48,17 @@ def run_cell(job: Job, settings: Any, run: Callable[[Job], tuple[int, str]]) -> 
     job.overrides.pop("run_dir", None)
 
     code, reason = _skip_or_run(job, directory, run)
-    record = {"settings": differences, "directory": str(directory.path), "reason": reason if code else None}
+    record = {
+        "settings": differences,
+        "directory": str(directory.path),
+        "reason": reason if code else None,
+    }
     write_json(sweep / RECORDS / f"{settings.job.num}.json", record)
     if signals.stop_requested():
-        print(f"Stopped. To continue, repeat the command with run_dir={RunDirectory(sweep).quoted}", file=sys.stderr)
+        print(
+            f"Stopped. To continue, repeat the command with run_dir={RunDirectory(sweep).quoted}",
+            file=sys.stderr,
+        )
         sys.exit(signals.exit_code())
     if code:
         print(f"Job {settings.job.num} failed: {reason}", file=sys.stderr)
@@ -62,7 +69,9 @@ def run_cell(job: Job, settings: Any, run: Callable[[Job], tuple[int, str]]) -> 
     return summary.get("held_out_loss") or summary.get("loss", math.inf)
 
 
-def _skip_or_run(job: Job, directory: RunDirectory, run: Callable[[Job], tuple[int, str]]) -> tuple[int, str]:
+def _skip_or_run(
+    job: Job, directory: RunDirectory, run: Callable[[Job], tuple[int, str]]
+) -> tuple[int, str]:
     if job.config.get("resume"):
         return run(job)
     marker = directory.path / ".overrides.json"
@@ -79,11 +88,15 @@ def _skip_or_run(job: Job, directory: RunDirectory, run: Callable[[Job], tuple[i
 class Sweep(Callback):
     def on_multirun_start(self, config: DictConfig, **_: Any) -> None:
         parsed = OverridesParser.create().parse_overrides(list(config.hydra.overrides.task))
-        swept = [_key(str(override.input_line)) for override in parsed if override.is_sweep_override()]
+        swept = [
+            _key(str(override.input_line)) for override in parsed if override.is_sweep_override()
+        ]
         swept += map(_key, config.hydra.sweeper.get("params") or {})
         self.directory = Path(config.hydra.sweep.dir).absolute()
         shutil.rmtree(self.directory / RECORDS, ignore_errors=True)
-        write_json(self.directory / "sweep.json", {"format_version": SWEEP_FORMAT_VERSION, "swept": swept})
+        write_json(
+            self.directory / "sweep.json", {"format_version": SWEEP_FORMAT_VERSION, "swept": swept}
+        )
 
     def on_multirun_end(self, config: DictConfig, **_: Any) -> None:
         from driftlab.reports.sweep_report import report  # slow to import

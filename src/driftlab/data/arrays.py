@@ -103,7 +103,9 @@ def array(
             if len(bad := np.argwhere(~np.isfinite(items[rows]))):
                 raise DriftlabError(f"Row {rows.start + bad[0, 0]} of {file} has NaN or infinity.")
     if labels is not None:
-        require(labels.size == len(items), f"{file} has {len(items)} items and {labels.size} labels.")
+        require(
+            labels.size == len(items), f"{file} has {len(items)} items and {labels.size} labels."
+        )
         labels = labels.reshape(-1)
     if not are_images:
         return Dataset(np.array(items, np.float64).reshape(len(items), -1), labels)

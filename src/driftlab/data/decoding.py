@@ -41,5 +41,8 @@ def decode(path: Path, size: tuple[int, int]) -> np.ndarray:
     if profile:
         with suppress(ImageCms.PyCMSError):  # viewers also pass over a broken profile
             srgb = ImageCms.createProfile("sRGB")
-            image = ImageCms.profileToProfile(image, io.BytesIO(profile), srgb, outputMode="RGB") or image
+            image = (
+                ImageCms.profileToProfile(image, io.BytesIO(profile), srgb, outputMode="RGB")
+                or image
+            )
     return np.asarray(image.convert("RGB"))

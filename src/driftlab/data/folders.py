@@ -23,8 +23,28 @@ MAX_FILES = 5_000_000
 FILES_PER_ROUND = 512  # bounds the decoded images that wait in memory
 # Those that Pillow may not read are listed too, so that they are named and not passed over.
 IMAGE_SUFFIXES = frozenset(
-    ".jpg .jpeg .jpe .jfif .png .webp .bmp .gif .tif .tiff .ppm .pgm .pbm .pnm .tga .jp2 .avif "
-    ".heic .heif .jxl".split()
+    [
+        ".jpg",
+        ".jpeg",
+        ".jpe",
+        ".jfif",
+        ".png",
+        ".webp",
+        ".bmp",
+        ".gif",
+        ".tif",
+        ".tiff",
+        ".ppm",
+        ".pgm",
+        ".pbm",
+        ".pnm",
+        ".tga",
+        ".jp2",
+        ".avif",
+        ".heic",
+        ".heif",
+        ".jxl",
+    ]
 )
 SYSTEM_FOLDERS = ("__MACOSX", "@eaDir", "$RECYCLE.BIN")
 

@@ -66,7 +66,9 @@ class DataModule(LightningDataModule):
         count, start = len(self.train_rows), step * self.batch_size
         stop = start + self.batch_size
         pieces = [
-            _epoch_order(self.seed, epoch, count)[max(start - epoch * count, 0) : stop - epoch * count]
+            _epoch_order(self.seed, epoch, count)[
+                max(start - epoch * count, 0) : stop - epoch * count
+            ]
             for epoch in range(start // count, (stop - 1) // count + 1)
         ]
         return self.train_rows[torch.cat(pieces)]
@@ -93,7 +95,9 @@ class DataModule(LightningDataModule):
         assert self.trainer is not None
         return self.batches(self.trainer.global_step)
 
-    def transfer_batch_to_device(self, batch: Batch, device: torch.device, dataloader_idx: int) -> Batch:
+    def transfer_batch_to_device(
+        self, batch: Batch, device: torch.device, dataloader_idx: int
+    ) -> Batch:
         return batch  # it was made there
 
     def _coins(self, probability: float, generator: Generator) -> Tensor:

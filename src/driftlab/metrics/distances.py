@@ -30,6 +30,10 @@ class Moments(Metric):
         mean = self.total / self.count
         return mean, (self.outer - self.count * mean.outer(mean)) / (self.count - 1)
 
+    def mean_and_covariance(self) -> tuple[Tensor, Tensor]:
+        mean, covariance = self.compute()  # torchmetrics squeezes a single feature to a scalar
+        return mean.view_as(self.total), covariance.view_as(self.outer)
+
 
 def covariance_factor(covariance: Tensor) -> Tensor:
     """F with F F^T = covariance, and no more columns than its rank."""

@@ -88,7 +88,9 @@ class Inception(Extractor):
                 copy.seek(0)
                 network = FeatureExtractorInceptionV3(self.name, ["2048"], copy)
         except (RuntimeError, TypeError, EOFError, pickle.UnpicklingError) as error:
-            raise DriftlabError(f"{path} does not hold torch-fidelity's Inception weights.") from error
+            raise DriftlabError(
+                f"{path} does not hold torch-fidelity's Inception weights."
+            ) from error
         self.network = network.to(device, memory_format=torch.channels_last)
 
     def __call__(self, items: Tensor) -> Tensor:

@@ -56,9 +56,13 @@ class SampleQuality(Metric):
         values = {}
         if len(self.space.shape) == 1:  # moments alone cannot tell a spiral from a blob
             size = min(len(features), len(real_features), MAX_WASSERSTEIN_SAMPLES)
-            values[f"w1_{size}"] = distances.wasserstein_distance(features[:size], real_features[:size])
+            values[f"w1_{size}"] = distances.wasserstein_distance(
+                features[:size], real_features[:size]
+            )
         frechet, kernel = self.extractor.score_names()
-        values[f"{frechet}_{count}"] = distances.frechet_distance(*moments.compute(), real["mean"], real["factor"])
+        values[f"{frechet}_{count}"] = distances.frechet_distance(
+            *moments.mean_and_covariance(), real["mean"], real["factor"]
+        )
         values[f"{kernel}_{count}"] = distances.kernel_distance(features, real_features)
         return Score(values, {**self._reference_protocol, "num_samples": count})
 
@@ -95,8 +99,10 @@ class SampleQuality(Metric):
 
         first = torch.from_numpy(np.asarray(self.dataset.items[self.rows[:1]]))
         moments = distances.Moments(next(self._features([first])).shape[1], over_ranks=False)
-        features = self._absorb(self._features(batches()), moments.to(self.device), MAX_KERNEL_SAMPLES)
-        mean, covariance = moments.compute()
+        features = self._absorb(
+            self._features(batches()), moments.to(self.device), MAX_KERNEL_SAMPLES
+        )
+        mean, covariance = moments.mean_and_covariance()
         factor = distances.covariance_factor(covariance).contiguous()
         return {"mean": mean, "factor": factor, "features": features}
 

@@ -10,4 +10,6 @@ def by_shape(shape: tuple[int, ...], num_classes: int) -> nn.Module:
     """As model=mlp for vectors, and as model=small for images."""
     if len(shape) == 1:
         return MLP(shape, num_classes)
-    return UNet(shape, num_classes, channels=32, multipliers=(1, 2, 2), blocks=1, attention_levels=())
+    return UNet(
+        shape, num_classes, channels=32, multipliers=(1, 2, 2), blocks=1, attention_levels=()
+    )

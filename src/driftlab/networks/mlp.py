@@ -22,7 +22,9 @@ class MLP(nn.Module):
         width = max(width, 2 * shape[0])  # narrower than x, it could not pass the noise through
         self.conditioning = Conditioning(64, EMBEDDING_WIDTH, num_classes, time_scale)
         self.stem = nn.Linear(shape[0], width)
-        self.modulations = nn.ModuleList(nn.Linear(EMBEDDING_WIDTH, 2 * width) for _ in range(depth))
+        self.modulations = nn.ModuleList(
+            nn.Linear(EMBEDDING_WIDTH, 2 * width) for _ in range(depth)
+        )
         self.blocks = nn.ModuleList(
             nn.Sequential(nn.SiLU(), nn.Linear(width, width)) for _ in range(depth)
         )

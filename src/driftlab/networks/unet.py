@@ -64,7 +64,9 @@ class UNet(nn.Module):
                 self.down.append(nn.Conv2d(widths[-1], widths[-1], 3, stride=2, padding=1))
                 widths.append(widths[-1])
             for _ in range(blocks):
-                self.down.append(stage(widths[-1], channels * multiplier, level in attention_levels))
+                self.down.append(
+                    stage(widths[-1], channels * multiplier, level in attention_levels)
+                )
                 widths.append(channels * multiplier)
 
         width = widths[-1]
@@ -73,7 +75,9 @@ class UNet(nn.Module):
         self.up = nn.ModuleList()
         for level, multiplier in reversed(list(enumerate(multipliers))):
             for _ in range(blocks + 1):
-                latest = stage(width + widths.pop(), channels * multiplier, level in attention_levels)
+                latest = stage(
+                    width + widths.pop(), channels * multiplier, level in attention_levels
+                )
                 self.up.append(latest)
                 width = channels * multiplier
             if level:

@@ -92,7 +92,10 @@ class Guided(Wrapper):
         self.calls_per_evaluation += unconditional.calls_per_evaluation
 
     def endpoints(self, x: Tensor, t: Time) -> tuple[Tensor, Tensor]:
-        (free_x0, free_x1), (x0, x1) = self.unconditional.endpoints(x, t), self.inner.endpoints(x, t)
+        (free_x0, free_x1), (x0, x1) = (
+            self.unconditional.endpoints(x, t),
+            self.inner.endpoints(x, t),
+        )
         return free_x0.lerp(x0, self.strength), free_x1.lerp(x1, self.strength)
 
     def velocity(self, x: Tensor, t: Time) -> Tensor:

@@ -68,4 +68,4 @@ def consistency_loss(denoiser: NetworkDenoiser, batch: Batch, gap: float) -> Ten
     jump, _ = conditioned.endpoints(path.interpolate(batch.x0, batch.x1, batch.t)[0], batch.t)
     # The error per unit of time, under a pseudo-Huber norm that tames its heavy tail.
     error = _squared_error(jump, target) / (batch.t - r).clamp(min=1e-6).to(jump) ** 2
-    return (error + HUBER_SCALE**2).sqrt()
+    return (error + HUBER_SCALE**2).sqrt() - HUBER_SCALE

@@ -26,7 +26,9 @@ def image_grid(images: np.ndarray, columns: int | None = None) -> Image.Image:
     columns = columns or math.ceil(math.sqrt(count))
     zoom = max(round(GRID_SIDE / (columns * width)), 1)
     pitch_y, pitch_x = zoom * height + 2, zoom * width + 2
-    grid = Image.new("RGB", (columns * pitch_x + 2, math.ceil(count / columns) * pitch_y + 2), "white")
+    grid = Image.new(
+        "RGB", (columns * pitch_x + 2, math.ceil(count / columns) * pitch_y + 2), "white"
+    )
     for index, image in enumerate(images):
         row, column = divmod(index, columns)
         enlarged = Image.fromarray(image.repeat(zoom, axis=0).repeat(zoom, axis=1))
@@ -56,7 +58,10 @@ def scatter(
         axes.scatter(*points[:, :2].T, s=4, c=colors, linewidths=0)
         low, high = np.quantile((points if frame is None else frame)[:, :2], [0.005, 0.995], axis=0)
         margin = np.where(high > low, 0.3 * (high - low), np.abs(high) + 1)
-        axes.set(xlim=(low[0] - margin[0], high[0] + margin[0]), ylim=(low[1] - margin[1], high[1] + margin[1]))
+        axes.set(
+            xlim=(low[0] - margin[0], high[0] + margin[0]),
+            ylim=(low[1] - margin[1], high[1] + margin[1]),
+        )
     canvas.draw()
     return Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
 
@@ -70,7 +75,9 @@ def default_count(model: Model) -> int:
 
 
 def shown_count(drawing: Drawing) -> int:
-    return min(drawing.count, MAX_IMAGES if isinstance(drawing.model.space, ImageSpace) else MAX_POINTS)
+    return min(
+        drawing.count, MAX_IMAGES if isinstance(drawing.model.space, ImageSpace) else MAX_POINTS
+    )
 
 
 def drawn(drawing: Drawing, count: int, trajectory: bool = False) -> np.ndarray:

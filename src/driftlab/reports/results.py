@@ -71,7 +71,9 @@ class Ranking:
     @property
     def best_first(self) -> list[Cell]:
         objective = self.objective
-        return sorted(self.cells, key=lambda cell: cell.mean(objective)) if objective else self.cells
+        return (
+            sorted(self.cells, key=lambda cell: cell.mean(objective)) if objective else self.cells
+        )
 
     def table(self) -> tuple[list[str], list[list[str]]]:
         results = [result for cell in self.cells for result in cell.results]

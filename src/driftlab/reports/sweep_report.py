@@ -36,7 +36,9 @@ def _section(ranking: Ranking) -> dict[str, Any]:
     columns, rows = ranking.table()
     chart = quality_chart(ranking)
     files = [(cell.label, cell.results[0].run.picture) for cell in ranking.cells]
-    pictures = [(label, base64.b64encode(f.read_bytes()).decode()) for label, f in files if f.exists()]
+    pictures = [
+        (label, base64.b64encode(f.read_bytes()).decode()) for label, f in files if f.exists()
+    ]
     return {
         "ranking": ranking,
         "columns": columns,

@@ -17,7 +17,13 @@ MAX_FRAMES = 50
 
 def _like(drawing: Drawing, noise: torch.Tensor, labels: list[str] | None) -> Drawing:
     return Drawing(
-        drawing.model, len(noise), drawing.sampler, drawing.seed, labels, drawing.guidance, noise.cpu().numpy()
+        drawing.model,
+        len(noise),
+        drawing.sampler,
+        drawing.seed,
+        labels,
+        drawing.guidance,
+        noise.cpu().numpy(),
     )
 
 
@@ -53,4 +59,10 @@ def animation(drawing: Drawing, directory: Path) -> None:
     shown = states[np.unique(np.linspace(0, len(states) - 1, MAX_FRAMES).round().astype(int))]
     frames = [image_grid(x) if x.ndim == 4 else scatter(x, frame=states[-1]) for x in shown]
     durations = [max(2500 // len(frames), 40)] * (len(frames) - 1) + [1500]
-    frames[0].save(directory / "animation.gif", save_all=True, append_images=frames[1:], duration=durations, loop=0)
+    frames[0].save(
+        directory / "animation.gif",
+        save_all=True,
+        append_images=frames[1:],
+        duration=durations,
+        loop=0,
+    )

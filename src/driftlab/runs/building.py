@@ -33,7 +33,9 @@ def build_dataset(data: Config) -> Dataset:
         takes = inspect.signature(get_object(data["_target_"])).parameters
     except (ImportError, ValueError) as error:
         raise DriftlabError(f"The data source {data['_target_']} cannot be imported.") from error
-    require("path" in takes or data.get("path") is None, "data.path needs data=folder or data=array.")
+    require(
+        "path" in takes or data.get("path") is None, "data.path needs data=folder or data=array."
+    )
     offered = {"root": data.get("root"), "path": data.get("path"), "size": size}
     source = without(data, *offered, *BATCHING_KEYS, "name", "conditional")
     return resized(build(source, **{key: offered[key] for key in offered if key in takes}), size)
@@ -66,7 +68,9 @@ def load_base_points(config: Config, space: Space) -> Tensor | None:
     return space_of(dataset.items, rows).encode(torch.from_numpy(np.asarray(dataset.items[rows])))
 
 
-def build_model(header: Header, base_points: Tensor | None, device: torch.device, precision: str) -> Model:
+def build_model(
+    header: Header, base_points: Tensor | None, device: torch.device, precision: str
+) -> Model:
     """With newly initialised weights."""
     config, space = header.config, build_space(header)
     pieces = without(config["method"], "name", "objective")
@@ -89,7 +93,9 @@ def load_weights(model: Model, weights: dict[str, Tensor]) -> None:
         model.network.load_state_dict(weights)
     except RuntimeError as error:
         first = str(error).splitlines()[1].strip()[:300]
-        raise DriftlabError(f"The stored weights do not fit this model and data: {first}") from error
+        raise DriftlabError(
+            f"The stored weights do not fit this model and data: {first}"
+        ) from error
 
 
 def restore_model(stored: Stored, device: torch.device, precision: str) -> Model:

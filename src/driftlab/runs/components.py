@@ -16,7 +16,9 @@ Config = dict[str, Any]
 
 # A wheel holds the configs inside the package, and a checkout at its top.
 _PACKAGE = Path(__file__).parents[1]
-CONFIGS = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parents[1] / "configs"
+CONFIGS = (
+    _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parents[1] / "configs"
+)
 PRETRAINED_NETWORK = "driftlab.networks.pretrained.DiffusersUNet"
 PRETRAINED_PATH = "driftlab.process.VariancePreserving"
 
@@ -75,4 +77,6 @@ def check_trusted(config: Config, trust: str | Sequence[str] | None, origin: obj
             home = getattr(get_object(value), "__module__", None)
         except (ImportError, ValueError) as error:
             raise DriftlabError(f"{origin} needs {value}, which cannot be imported.") from error
-        require(is_trusted(home), f"{origin} asks to run {value}, which comes from {home}: refused.")
+        require(
+            is_trusted(home), f"{origin} asks to run {value}, which comes from {home}: refused."
+        )

@@ -51,7 +51,10 @@ def write_export(path: Path, stored: Stored) -> None:
     if stored.base_points is not None:
         tensors[BASE_KEY] = stored.base_points
     config: Config = {name: stored.header.config[name] for name in EXPORTED_SECTIONS}
-    plain = {name: value.cpu().clone(memory_format=torch.contiguous_format) for name, value in tensors.items()}
+    plain = {
+        name: value.cpu().clone(memory_format=torch.contiguous_format)
+        for name, value in tensors.items()
+    }
     with atomic(path) as temporary:
         save_file(plain, temporary, {HEADER_KEY: _encode(replace(stored.header, config=config))})
 
@@ -68,17 +71,23 @@ def _read_export(path: Path, weights: str) -> Stored:
 def _read_checkpoint(path: Path, weights: str) -> Stored:
     checkpoint = torch.load(path, map_location="cpu", weights_only=True, mmap=True)
     header = _decode(checkpoint[HEADER_KEY], path)
-    raw = {name.removeprefix(NETWORK_PREFIX): value for name, value in checkpoint["state_dict"].items()}
+    raw = {
+        name.removeprefix(NETWORK_PREFIX): value for name, value in checkpoint["state_dict"].items()
+    }
     tensors = checkpoint["callbacks"]["EMA"] if weights == "ema" else raw
     return Stored(header, tensors, checkpoint[BASE_KEY])
 
 
-def read_stored(ckpt: str, trust: str | Sequence[str] | None = None, weights: str = "ema") -> Stored:
+def read_stored(
+    ckpt: str, trust: str | Sequence[str] | None = None, weights: str = "ema"
+) -> Stored:
     """Anything that `ckpt=` takes. Nothing in it is run, and its config is safe to build."""
     require(weights in ("ema", "raw"), f"weights is ema or raw, not {weights}.")
     path = Path(ckpt).expanduser()
     is_hub_id = re.fullmatch(r"\w[\w.-]*/[\w.-]+", ckpt) and not Path(ckpt).parent.exists()
-    if (path / "model_index.json").exists() or (is_hub_id and path.suffix not in (".ckpt", ".safetensors")):
+    if (path / "model_index.json").exists() or (
+        is_hub_id and path.suffix not in (".ckpt", ".safetensors")
+    ):
         require(weights == "ema", "A diffusers pipeline has one set of weights: leave weights out.")
         stored = read_pipeline(str(path))
     else:
@@ -101,10 +110,10 @@ def _file_in(path: Path) -> Path:
 def _read_file(path: Path, weights: str) -> Stored:
     try:
         return (_read_export if path.suffix == ".safetensors" else _read_checkpoint)(path, weights)
-    except DriftlabError:
+    except (DriftlabError, PermissionError):
         raise
     except pickle.UnpicklingError as error:
         message = f"{path} is not a driftlab model, or holds more than weights: refused."
         raise DriftlabError(message) from error
-    except (RuntimeError, LookupError, TypeError, ValueError, SafetensorError) as error:
+    except (OSError, RuntimeError, LookupError, TypeError, ValueError, SafetensorError) as error:
         raise DriftlabError(f"{path} is damaged, or is not a driftlab model.") from error

@@ -75,7 +75,10 @@ def launch(job: Job, count: int) -> tuple[int, str]:
         job_file = Path(folder, "job.json")
         job_file.write_text(json.dumps(asdict(job)))
         command = [sys.executable, "-P", "-m", "driftlab.runs.worker", str(job_file)]
-        workers = [subprocess.Popen(command, env=env, stdin=subprocess.PIPE) for env in _environments(count)]
+        workers = [
+            subprocess.Popen(command, env=env, stdin=subprocess.PIPE)
+            for env in _environments(count)
+        ]
         try:
             decisive = _supervise(workers)
         finally:  # submitit's requeue leaves through here

@@ -9,11 +9,19 @@ from driftlab.runs.components import PRETRAINED_NETWORK, PRETRAINED_PATH
 from driftlab.runs.stored import Header, Stored
 
 # The schedulers that describe a variance-preserving path by a table of betas.
-SCHEDULERS = (
-    "DDPMScheduler DDIMScheduler PNDMScheduler DPMSolverMultistepScheduler UniPCMultistepScheduler "
-    "DPMSolverSinglestepScheduler DEISMultistepScheduler EulerDiscreteScheduler "
-    "EulerAncestralDiscreteScheduler HeunDiscreteScheduler LMSDiscreteScheduler"
-).split()
+SCHEDULERS = [
+    "DDPMScheduler",
+    "DDIMScheduler",
+    "PNDMScheduler",
+    "DPMSolverMultistepScheduler",
+    "UniPCMultistepScheduler",
+    "DPMSolverSinglestepScheduler",
+    "DEISMultistepScheduler",
+    "EulerDiscreteScheduler",
+    "EulerAncestralDiscreteScheduler",
+    "HeunDiscreteScheduler",
+    "LMSDiscreteScheduler",
+]
 TARGETS = {"epsilon": "Noise", "sample": "Data", "v_prediction": "V"}
 UNSUPPORTED_SETTINGS = {
     "rescale_betas_zero_snr": (True,),
@@ -48,13 +56,17 @@ def _method(scheduler: dict[str, Any]) -> dict[str, Any]:
     for setting, refused in UNSUPPORTED_SETTINGS.items():
         value = scheduler.get(setting)
         require(value not in refused, f"driftlab cannot represent {name} with {setting}={value}.")
-    prediction = scheduler.get("prediction_type", "epsilon" if scheduler.get("predict_epsilon", True) else "sample")
+    prediction = scheduler.get(
+        "prediction_type", "epsilon" if scheduler.get("predict_epsilon", True) else "sample"
+    )
     require(prediction in TARGETS, f"driftlab cannot represent prediction_type={prediction}.")
     table = ("num_train_timesteps", "beta_start", "beta_end", "beta_schedule", "trained_betas")
     try:
         betas = DDPMScheduler(**{key: scheduler[key] for key in table if key in scheduler}).betas
     except NotImplementedError as error:
-        raise DriftlabError(f"driftlab cannot represent beta_schedule={scheduler['beta_schedule']}.") from error
+        raise DriftlabError(
+            f"driftlab cannot represent beta_schedule={scheduler['beta_schedule']}."
+        ) from error
     return {
         "name": "pretrained",
         "objective": {"_target_": "driftlab.objectives.Diffusion"},
@@ -81,13 +93,22 @@ def read_pipeline(name: str) -> Stored:
     # Early pipelines keep their parts at the top, and later ones in a folder each.
     nested = _json(name, "scheduler/scheduler_config.json")
     method = _method(nested or _json(name, "scheduler_config.json") or {})
-    unet = UNet2DModel.from_pretrained(name, subfolder="unet" if nested else None, low_cpu_mem_usage=False)
+    unet = UNet2DModel.from_pretrained(
+        name, subfolder="unet" if nested else None, low_cpu_mem_usage=False
+    )
     config = {key: value for key, value in unet.config.items() if not key.startswith("_")}
     require(unet.class_embedding is None, f"{name} is class-conditional, which is not supported.")
-    require(config["in_channels"] == config["out_channels"], f"{name} has unequal input and output channels.")
+    require(
+        config["in_channels"] == config["out_channels"],
+        f"{name} has unequal input and output channels.",
+    )
     size = config["sample_size"]
     require(size, f"{name} does not state its sample_size.")
-    network = {"_target_": PRETRAINED_NETWORK, "config": config, "timesteps": len(method["path"]["betas"])}
+    network = {
+        "_target_": PRETRAINED_NETWORK,
+        "config": config,
+        "timesteps": len(method["path"]["betas"]),
+    }
     sampler = {"_target_": "driftlab.samplers.DPMPlusPlus"}
     shape = [config["in_channels"], *([size, size] if isinstance(size, int) else size)]
     header = Header({"method": method, "model": network, "sampler": sampler}, {"shape": shape})

@@ -32,12 +32,16 @@ def git_commit() -> str | None:
         return None
     command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
     try:
-        return subprocess.check_output(command, cwd=checkout, text=True, stderr=subprocess.DEVNULL).strip()
+        return subprocess.check_output(
+            command, cwd=checkout, text=True, stderr=subprocess.DEVNULL
+        ).strip()
     except (OSError, subprocess.CalledProcessError):
         return None
 
 
-def write_summary(run: RunDirectory, score: Score | None, device: torch.device, **facts: Any) -> None:
+def write_summary(
+    run: RunDirectory, score: Score | None, device: torch.device, **facts: Any
+) -> None:
     """Written last: a job has finished if and only if this file is there."""
     summary = {
         "format_version": RUN_FORMAT_VERSION,
@@ -51,7 +55,9 @@ def write_summary(run: RunDirectory, score: Score | None, device: torch.device, 
             "python": platform.python_version(),
             **{package: version(package) for package in PACKAGES},
         },
-        "peak_gpu_bytes": torch.cuda.max_memory_allocated(device) if device.type == "cuda" else None,
+        "peak_gpu_bytes": torch.cuda.max_memory_allocated(device)
+        if device.type == "cuda"
+        else None,
         "hardware": {"device": hardware.describe(device), "count": ranks.count()},
     }
     write_json(run.summary, summary)

@@ -28,7 +28,9 @@ class Part:
     def batches(self, size: int) -> Iterator[np.ndarray]:
         for start in range(0, self.rows, size):
             row = np.dtype((self.dtype, self.shape))
-            yield np.fromfile(self.path, row, min(size, self.rows - start), offset=start * row.itemsize)
+            yield np.fromfile(
+                self.path, row, min(size, self.rows - start), offset=start * row.itemsize
+            )
 
 
 def first_rows(parts: Iterable[Part], count: int) -> np.ndarray:

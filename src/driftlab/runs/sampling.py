@@ -43,7 +43,10 @@ def _read_noise(path: str) -> np.ndarray:
         noise = np.load(path, mmap_mode="r", allow_pickle=False)
     except (ValueError, EOFError) as error:
         raise DriftlabError(f"noise: {path} is not a .npy file of numbers.") from error
-    require(isinstance(noise, np.ndarray) and noise.dtype.kind == "f" and noise.ndim, f"noise: {path} is not a .npy file of floats.")
+    require(
+        isinstance(noise, np.ndarray) and noise.dtype.kind == "f" and noise.ndim,
+        f"noise: {path} is not a .npy file of floats.",
+    )
     return noise
 
 
@@ -69,7 +72,14 @@ class Sampling:
         default = self.metric.num_samples if self.metric else pictures.default_count(model)
         self.count = config["num_samples"] or (default if noise is None else len(noise))
         self.drawing = Drawing(
-            self.model, self.count, None, config["seed"], config["label"], config["guidance"], noise, config["batch_size"]
+            self.model,
+            self.count,
+            None,
+            config["seed"],
+            config["label"],
+            config["guidance"],
+            noise,
+            config["batch_size"],
         )
         self.drawing.times()
         shape = model.space.shape
@@ -89,7 +99,9 @@ class Sampling:
         if "_target_" in asked:
             data = asked | {"size": asked["size"] or list(self.model.space.shape[1:]) or None}
         require(data, "This model does not say what it was trained on. Pass data=, to score it.")
-        data = data | {key: asked[key] for key in ("root", "path") if f"data.{key}" in self.job.overrides}
+        data = data | {
+            key: asked[key] for key in ("root", "path") if f"data.{key}" in self.job.overrides
+        }
         dataset = building.build_dataset(data)
         self.model.space.encode(torch.tensor(dataset.items[:1]))  # refuses another shape
         if header.data_fingerprint not in (None, dataset.fingerprint):
@@ -98,9 +110,19 @@ class Sampling:
 
     def execute(self) -> None:
         self.run = starting.claim(self.job, "samples")
-        row_bytes = math.prod(self.model.space.shape) * (1 if len(self.model.space.shape) > 1 else 4)
-        needed = 2 * self.count * row_bytes * (len(self.drawing.times()) if self.config["save"]["trajectories"] else 1)
-        require(needed < shutil.disk_usage(self.run.path).free, f"The samples need {needed / 1e9:.1f} GB of free disk.")
+        row_bytes = math.prod(self.model.space.shape) * (
+            1 if len(self.model.space.shape) > 1 else 4
+        )
+        needed = (
+            2
+            * self.count
+            * row_bytes
+            * (len(self.drawing.times()) if self.config["save"]["trajectories"] else 1)
+        )
+        require(
+            needed < shutil.disk_usage(self.run.path).free,
+            f"The samples need {needed / 1e9:.1f} GB of free disk.",
+        )
         scratch = self.run.path / ".parts"
         ranks.on_first(lambda: shutil.rmtree(scratch, ignore_errors=True))
         scratch.mkdir(exist_ok=True)
@@ -113,7 +135,10 @@ class Sampling:
 
     def _draw_save_and_score(self, scratch: Path) -> None:
         drawing, rows = self.drawing, ranks.share(self.count)
-        mine = {name: Part(scratch / f"{name}-{rows.start}-{rows.stop}") for name in ("samples", "labels", "trajectories")}
+        mine = {
+            name: Part(scratch / f"{name}-{rows.start}-{rows.stop}")
+            for name in ("samples", "labels", "trajectories")
+        }
         fit_cost = ranks.gather(drawing.prepare)[0]
         started = time.perf_counter()
         shares = ranks.gather(lambda: self._draw(rows, mine))
@@ -121,12 +146,15 @@ class Sampling:
         tallies = ranks.gather(lambda: drawing.tally)
         facts = {
             "nfe": sum(tally.network_calls for tally in tallies) / self.count,
-            "arc_over_chord": sum(t.arc for t in tallies) / max(sum(t.chord for t in tallies), 1e-30),
+            "arc_over_chord": sum(t.arc for t in tallies)
+            / max(sum(t.chord for t in tallies), 1e-30),
             "sample_seconds": seconds,
             "images_per_second": self.count / seconds,
             **fit_cost,
         }
-        ranks.on_first(lambda: self._save({name: [share[name] for share in shares] for name in mine}))
+        ranks.on_first(
+            lambda: self._save({name: [share[name] for share in shares] for name in mine})
+        )
         score = None
         if self.metric:
             score = self.metric.score(self.model, self._read_back(mine["samples"]), self.count)

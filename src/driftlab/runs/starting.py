@@ -37,7 +37,10 @@ def settle(job: Job) -> Start:
     config = job.config
     # Components that this very command names are the user's own.
     named = [value for key, value in leaves(config) if key == "_target_"]
-    trust = [*config["trust"], *(name.rpartition(".")[0] for name in named if not name.startswith("driftlab."))]
+    trust = [
+        *config["trust"],
+        *(name.rpartition(".")[0] for name in named if not name.startswith("driftlab.")),
+    ]
     restarted = job.sweep and RunDirectory(config["run_dir"]).config.exists()
     if config["resume"] or restarted:
         return _resume(job, Path(config["resume"] or config["run_dir"]), trust)
@@ -96,10 +99,14 @@ def _resume(job: Job, source: Path, trust: list[str]) -> Start:
     else:
         run = RunDirectory(source if source.is_dir() else source.parents[1])
         require(
-            job.config["run_dir"] is None or Path(job.config["run_dir"]).resolve() == run.path.resolve(),
+            job.config["run_dir"] is None
+            or Path(job.config["run_dir"]).resolve() == run.path.resolve(),
             "resume continues a run in place: leave run_dir out, or start a new run with init=.",
         )
-        require(source.is_file() or run.config.exists() or run.last_checkpoint.exists(), f"{source} holds no run.")
+        require(
+            source.is_file() or run.config.exists() or run.last_checkpoint.exists(),
+            f"{source} holds no run.",
+        )
         ranks.on_first(run.lock)
 
     checkpoint = source if source.is_file() else run.last_checkpoint
@@ -138,7 +145,9 @@ def _apply_overrides(job: Job, stored: Config, step: int) -> Config:
     max_steps, horizon = config["trainer"]["max_steps"], config["optim"]["horizon"]
     require(max_steps >= step, f"trainer.max_steps={max_steps}, but the run is at step {step}.")
     if max_steps > horizon:
-        console.print(f"Extending the run: the learning rate now decays to step {max_steps}, not {horizon}.")
+        console.print(
+            f"Extending the run: the learning rate now decays to step {max_steps}, not {horizon}."
+        )
         config["optim"]["horizon"] = max_steps
     return config
 

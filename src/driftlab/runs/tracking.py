@@ -106,7 +106,9 @@ class TensorBoard(Tracker):
         import numpy as np
         from PIL import Image
 
-        self.writer.add_image("samples/preview", np.array(Image.open(path)), step, dataformats="HWC")
+        self.writer.add_image(
+            "samples/preview", np.array(Image.open(path)), step, dataformats="HWC"
+        )
 
     def close(self, failed: bool) -> None:
         self.writer.close()

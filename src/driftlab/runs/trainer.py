@@ -39,7 +39,9 @@ def make_trainer(device: torch.device, max_steps: int, callbacks: list[Callback]
             "plugins": [TorchElasticEnvironment()],
             # Looking for unused parameters also stops DDP from regrouping its buckets after the
             # first step. That would reorder the sums, and a resume would not be exact.
-            "strategy": DDPStrategy(find_unused_parameters=device.type == "cpu", broadcast_buffers=False),
+            "strategy": DDPStrategy(
+                find_unused_parameters=device.type == "cpu", broadcast_buffers=False
+            ),
         }
     options["plugins"].append(AtomicCheckpointIO())
     return Trainer(

@@ -63,9 +63,15 @@ class Training:
 
         # Automatic choices are stored, so that a resume makes the same ones.
         is_images = dataset.items.ndim == 4
-        settings["precision"] = hardware.choose_precision(settings["precision"], self.device, is_images)
-        settings["compile"] = should_compile(settings["compile"], self.device, is_images, config["optim"]["horizon"])
-        self.model = building.build_model(self.header, self.base_points, self.device, settings["precision"])
+        settings["precision"] = hardware.choose_precision(
+            settings["precision"], self.device, is_images
+        )
+        settings["compile"] = should_compile(
+            settings["compile"], self.device, is_images, config["optim"]["horizon"]
+        )
+        self.model = building.build_model(
+            self.header, self.base_points, self.device, settings["precision"]
+        )
         if self.start.init:
             self._load_initial_weights(self.start.init)
         Drawing(self.model, 1).times()
@@ -96,7 +102,9 @@ class Training:
 
     def execute(self) -> None:
         config, start = self.config, self.start
-        self.run = start.run or starting.claim(self.job, f"{config['method']['name']}-{config['data']['name']}")
+        self.run = start.run or starting.claim(
+            self.job, f"{config['method']['name']}-{config['data']['name']}"
+        )
         first_step = start.resumed.header.step if start.resumed else 0
         if first_step == config["trainer"]["max_steps"] and self._is_unchanged_and_finished():
             console.print(f"{self.run.path} is finished. To extend it, raise trainer.max_steps.")
@@ -115,7 +123,13 @@ class Training:
         assert self.start.resumed
         stored = self.start.resumed.header.config
         unchanged = all(self.config[key] == stored[key] for key in ("metrics", "sampler"))
-        return ranks.on_first(lambda: unchanged and self.start.checkpoint == self.run.last_checkpoint and self.run.summary.exists())
+        return ranks.on_first(
+            lambda: (
+                unchanged
+                and self.start.checkpoint == self.run.last_checkpoint
+                and self.run.summary.exists()
+            )
+        )
 
     def _open(self, first_step: int) -> None:
         if self.start.checkpoint:
@@ -146,7 +160,9 @@ class Training:
         if not ranks.on_first(path.exists):
             require(self.start.init, f"Reflow needs init=RUN_DIR, or the pairs in {path}.")
             assert self.start.init
-            teacher = building.restore_model(self.start.init, self.device, self.config["trainer"]["precision"])
+            teacher = building.restore_model(
+                self.start.init, self.device, self.config["trainer"]["precision"]
+            )
             require(
                 (teacher.space, teacher.class_names) == (self.model.space, self.model.class_names),
                 "Reflow needs the data and classes that the init model was trained on.",
@@ -158,14 +174,20 @@ class Training:
         config = self.config
         shared = {"model": self.averaged, "journal": journal}
         evaluations: list[Evaluation] = []
-        if config["held_out"]["num_items"] and len(self.data.held_out_rows) and self.model.method.coupling.uses_data:
+        if (
+            config["held_out"]["num_items"]
+            and len(self.data.held_out_rows)
+            and self.model.method.coupling.uses_data
+        ):
             evaluations.append(HeldOutLoss(self.data, **config["held_out"], **shared))
         if config["preview"]["num_samples"] != 0:
             evaluations.append(Preview(self.run.path / "previews", **config["preview"], **shared))
         if self.metric:
             evaluations.append(Scoring(self.metric, every=config["score_every"], **shared))
         for evaluation in evaluations:
-            evaluation.plan(self.data.batch_size, config["optim"]["horizon"], config["trainer"]["log_every"])
+            evaluation.plan(
+                self.data.batch_size, config["optim"]["horizon"], config["trainer"]["log_every"]
+            )
         return evaluations
 
     def _fit(self, journal: Journal) -> None:
@@ -183,7 +205,9 @@ class Training:
         trainer.fit(self.module, datamodule=self.data, ckpt_path=checkpoint, weights_only=True)
         signals.listen()
 
-        final = Stored(replace(self.header, step=step), self.ema.network.state_dict(), self.base_points)
+        final = Stored(
+            replace(self.header, step=step), self.ema.network.state_dict(), self.base_points
+        )
         ranks.on_first(lambda: formats.write_export(self.run.export, final))
         self.tracker.log_export(self.run.export)
         for evaluation in evaluations:
@@ -193,7 +217,11 @@ class Training:
             self._conclude(journal.rows[step], progress.seconds, scoring, evaluations)
 
     def _conclude(
-        self, last_row: dict[str, float], seconds: float, scoring: Scoring | None, evaluations: list[Evaluation]
+        self,
+        last_row: dict[str, float],
+        seconds: float,
+        scoring: Scoring | None,
+        evaluations: list[Evaluation],
     ) -> None:
         steps = self.config["trainer"]["max_steps"]
         for preview in (e for e in evaluations if isinstance(e, Preview)):

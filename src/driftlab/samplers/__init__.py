@@ -1,10 +1,10 @@
 """Time grids and solvers, in plain PyTorch. A sampler sees a denoiser, never a method."""
 
 from driftlab.samplers.ancestral import DDIM, DDPM, SDE
+from driftlab.samplers.consistency import Consistency
+from driftlab.samplers.fitted import Fitted
 from driftlab.samplers.grids import time_grid
 from driftlab.samplers.likelihood import invert, log_likelihood
 from driftlab.samplers.multistep import DPMPlusPlus, UniPC
 from driftlab.samplers.ode import Dopri5, Euler, Heun, Midpoint
 from driftlab.samplers.sampler import Sampler
-from driftlab.samplers.consistency import Consistency
-from driftlab.samplers.fitted import Fitted

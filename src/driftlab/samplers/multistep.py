@@ -96,7 +96,9 @@ class UniPC(Sampler):
                 x0 = _unipc_estimate(history[0], [*history[1:], now], now.log_ratio)
                 x = _advance(path, step_start, x0, times[index - 1], t)
             steps_left = len(times) - 1 - index
-            history = [now, *history][: min(self.order, steps_left) if times[-1] == 0 else self.order]
+            history = [now, *history][
+                : min(self.order, steps_left) if times[-1] == 0 else self.order
+            ]
             x0 = _unipc_estimate(now, history[1:], _log_ratio(path, s))
             step_start, x = x, _advance(path, x, x0, t, s)
             yield x
