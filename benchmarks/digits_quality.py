@@ -15,11 +15,10 @@ if __name__ == "__main__":
     samples = driftlab.load(sys.argv[1]).sample(500).reshape(500, -1).astype(float)
 
     to_real, between_real = cdist(samples, real), np.sort(cdist(real, real))[:, 1]
+    nearness = np.median(to_real.min(1)) / np.median(between_real)
     coverage = np.median(cdist(held_out, samples).min(1)) / np.median(
         cdist(held_out, train[:500]).min(1)
     )
-    print(
-        f"Sample to nearest real, over real to real: {np.median(to_real.min(1)) / np.median(between_real):.2f}"
-    )
+    print(f"Sample to nearest real, over real to real: {nearness:.2f}")
     print(f"Held-out to nearest of 500 samples, over nearest of 500 real: {coverage:.2f}")
     print(f"Samples nearest to each digit: {np.bincount(dataset.labels[to_real.argmin(1)])}")

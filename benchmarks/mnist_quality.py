@@ -33,7 +33,7 @@ class Judge:
         return torch.tensor(x)
 
     def verdict(self, images: np.ndarray, labels: np.ndarray) -> list[object]:
-        """The share that show the digit asked for, and a Frechet distance with its standard error."""
+        """The share that show the digit asked for, and a Frechet distance with its error."""
         right = self.classifier.score(images.reshape(len(images), -1) / 255, labels)
         features, random = self.features(images), np.random.default_rng(0)
         resampled = [features[random.integers(len(images), size=len(images))] for _ in range(100)]

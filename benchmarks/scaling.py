@@ -49,7 +49,7 @@ def measurements(scratch: Path) -> Iterator[list[object]]:
     )
     python("train.py", *QUICK, "data=array", f"data.path={scratch / 'images.npy'}", *small)
     for count in (5_000, 50_000):
-        options = f"sampler=euler sampler.steps=1 metrics=pixel batch_size=128 num_samples={count}".split()
+        options = f"sampler.nfe=2 metrics=pixel batch_size=128 num_samples={count}".split()
         done = python(
             "sample.py", f"ckpt={scratch / 'model'}", *options, f"run_dir={scratch / str(count)}"
         )

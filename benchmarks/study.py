@@ -26,15 +26,10 @@ def main(folder: Path, *training: str) -> None:
     )
     sweep("train.py", folder / "annulus", "data=spiral method=cfm method/base=annulus", *training)
 
-    # Links give the runs their methods' names in the reports.
     run["reflow"] = folder / "reflow" / "0"
-    for name, target in run.items():
-        if not (folder / "runs" / name).exists():
-            (folder / "runs").mkdir(exist_ok=True)
-            (folder / "runs" / name).symlink_to(target.resolve())
 
     def compare(name: str, methods: str, options: str) -> None:
-        runs = ",".join(str(folder / "runs" / method) for method in methods.split())
+        runs = ",".join(str(run[method]) for method in methods.split())
         sweep("sample.py", folder / name, f"ckpt={runs} metrics=pixel {options}")
 
     compare(

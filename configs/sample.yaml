@@ -25,6 +25,7 @@ guidance: 1.0
 data:
   root: data
   path: null
+  size: null
 
 save:
   images: false  # one PNG a sample

@@ -17,6 +17,16 @@ resume: null  # a run directory or checkpoint to continue, in place
 init: null  # a trained model to start a new run from
 trust: null  # modules of your own that a stored config may name
 
+# What every dataset shares. Its own file adds the source, and may change these.
+data:
+  root: data  # where named datasets are kept
+  path: null  # your own folder or array
+  size: null  # a number, or [height,width]
+  batch_size: 64  # over all devices together
+  flip: false
+  conditional: false
+  label_dropout: 0.1
+
 ema:
   power: 16.97  # the average spans about a twentieth of the run so far
   max_decay: 0.9999

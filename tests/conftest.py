@@ -32,7 +32,7 @@ def in_scratch_folder(tmp_path, monkeypatch):
 
 @pytest.fixture(scope="session")
 def trained(tmp_path_factory, private_caches):
-    """A function from options to a finished run, which is shared between tests: do not change it."""
+    """A function from options to a finished run. Tests share the runs, so none may change one."""
     import jobs
 
     runs = {}

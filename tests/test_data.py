@@ -186,7 +186,7 @@ def test_vectors_of_any_scale_and_offset_survive_encoding(offset, scale):
     space = space_of(items, np.arange(50))
     encoded = space.encode(torch.tensor(items))
     assert encoded.std(0, correction=0).tolist() == pytest.approx([1, 0], abs=0.01)
-    assert np.abs(space.decode(encoded).numpy() - items).max() <= 0.01 * scale + 1e-15 * abs(offset)
+    assert np.abs(space.decode(encoded).numpy() - items).max() <= 0.07 * scale + 1e-15 * abs(offset)
 
 
 def test_resizing_crops_the_centre():

@@ -5,6 +5,7 @@ import shutil
 import signal
 import time
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -131,6 +132,15 @@ def test_an_override_with_resume_is_applied_or_refused(trained, capsys):
         "sampler.steps=3",
     )
     assert summary("run")["nfe"] == 6 and "w1_10" in summary("run")
+
+
+def test_an_override_outlives_a_resume_that_never_saved(trained, monkeypatch, capsys):
+    shutil.copytree(trained(*SPIRAL), "run")
+    with monkeypatch.context() as patch:
+        patch.setattr(torch, "save", mock.Mock(side_effect=OSError))
+        refusal(train, "resume=run", "trainer.max_steps=22", capsys=capsys)
+    train("resume=run")
+    assert summary("run")["step"] == 22
 
 
 def test_changed_data_is_refused_and_moved_data_is_not(capsys):

@@ -144,9 +144,9 @@ def test_the_report_averages_seeds_and_ranks_within_a_protocol():
 def test_a_users_text_stays_text(capsys):
     hostile = ["=1+1", "<script>x</script>", "[/bold] $\\x$"]
     report(
-        Path.cwd(), [job(str(i), {"ckpt": text}, 1.0) for i, text in enumerate(hostile)], Tracker()
+        Path.cwd(), [job(str(i), {"label": text}, 1.0) for i, text in enumerate(hostile)], Tracker()
     )
     page = Path("report.html").read_text()
     assert "<script>" not in page and all(text in html.unescape(page) for text in hostile)
-    assert [row["ckpt"] for row in rows(".", "results.csv")] == ["'=1+1", *hostile[1:]]
+    assert [row["label"] for row in rows(".", "results.csv")] == ["'=1+1", *hostile[1:]]
     assert hostile[2] in capsys.readouterr().out

@@ -1,4 +1,5 @@
 import json
+import socket
 from pathlib import Path
 
 import numpy as np
@@ -12,10 +13,12 @@ from jobs import (
     SMALL_UNET,
     SPIRAL,
     assert_identical,
+    finish,
     refusal,
     rows,
     sample,
     samples,
+    start,
     state,
     summary,
     train,
@@ -62,13 +65,14 @@ def test_a_default_run_leaves_its_files_and_a_readable_wandb_run(capsys):
 
 
 def test_without_a_login_wandb_goes_offline(monkeypatch, tmp_path):
-    from jobs import finish, start
-
     for name in ("WANDB_MODE", "WANDB_API_KEY"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("HOME", str(tmp_path))
-    monkeypatch.setenv("WANDB_BASE_URL", "http://127.0.0.1:9")  # were it to try, it would stay here
-    assert "wandb sync" in finish(start("train.py", *SPIRAL, "logger=wandb", "trainer.max_steps=2"))
+    with socket.create_server(("127.0.0.1", 0)) as stand_in:
+        monkeypatch.setenv("WANDB_BASE_URL", f"http://127.0.0.1:{stand_in.getsockname()[1]}")
+        assert "wandb sync" in finish(
+            start("train.py", *SPIRAL, "logger=wandb", "trainer.max_steps=2")
+        )
 
 
 def test_tensorboard_gets_the_loss():
@@ -297,8 +301,6 @@ def test_a_new_run_never_overwrites_an_old_one(capsys):
 
 
 def test_help_and_config_errors_do_not_import_torch():
-    from jobs import start
-
     for argument in ("--help", "seed=x"):
         output = start("train.py", argument, launcher=["-X", "importtime"]).communicate()[0]
         assert "hydra" in output and " torch\n" not in output

@@ -6,13 +6,7 @@ defaults:
 data:
   _target_: driftlab.data.array
   name: array
-  root: data
-  path: null
-  size: null
   batch_size: 128
-  flip: false
-  conditional: false
-  label_dropout: 0.1
   layout: null  # nchw or nhwc, if the shape does not tell
   value_range: null  # [black,white], if the values do not tell
 

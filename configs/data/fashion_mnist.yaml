@@ -6,13 +6,6 @@ defaults:
 data:
   _target_: driftlab.data.fashion_mnist
   name: fashion_mnist
-  root: data
-  path: null
-  size: null
-  batch_size: 64
-  flip: false
-  conditional: false
-  label_dropout: 0.1
 
 trainer:
   max_steps: 3000

@@ -6,13 +6,7 @@ defaults:
 data:
   _target_: driftlab.data.folder
   name: folder
-  root: data
-  path: null
   size: 64
-  batch_size: 64
-  flip: false
-  conditional: false
-  label_dropout: 0.1
   channels: null  # 1 if every image is grey, and otherwise 3
   skip_unreadable: false
 

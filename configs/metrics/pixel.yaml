@@ -1,5 +1,5 @@
 _target_: driftlab.metrics.sample_quality.pixel
-num_samples: 2000
+num_samples: null  # 500 images or 2,000 vectors
 periodic_samples: 500
 reference: train  # or held_out
 num_reference: 50000

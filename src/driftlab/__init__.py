@@ -26,4 +26,5 @@ def load(
     from driftlab.runs.building import restore_model
     from driftlab.runs.formats import read_stored
 
-    return restore_model(read_stored(str(ckpt), trust, weights), choose_device(device), precision)
+    stored = read_stored(str(ckpt), [trust] if isinstance(trust, str) else trust, weights)
+    return restore_model(stored, choose_device(device), precision)

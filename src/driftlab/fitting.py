@@ -24,9 +24,10 @@ FIT_VALUES = 16 * 3 * 32 * 32  # sixteen CIFAR-10 images' worth
 def _identity(value: object) -> object:
     """Something for JSON that changes when the value does."""
     if isinstance(value, Tensor):
-        return hashlib.sha256(value.detach().cpu().flatten().view(torch.uint8).numpy()).hexdigest()
+        return hashlib.sha256(value.detach().cpu().numpy().tobytes()).hexdigest()
     if hasattr(value, "__dict__"):
-        return [type(value).__qualname__, {k: _identity(v) for k, v in vars(value).items()}]
+        public = {name: _identity(item) for name, item in vars(value).items() if name[0] != "_"}
+        return [type(value).__qualname__, public]
     return repr(value)
 
 

@@ -30,7 +30,7 @@ def has_native_bf16(device: torch.device) -> bool:
 
 
 def choose_precision(precision: str | int, device: torch.device, is_images: bool) -> str:
-    """A key of DTYPES. Vectors keep float32: bf16 would blur them, and a small MLP gains nothing."""
+    """A key of DTYPES. Vectors keep float32: bf16 would blur them, for little gain."""
     if precision == "auto":
         return "bf16" if is_images and has_native_bf16(device) else "32"
     return str(precision).split("-")[0]

@@ -18,6 +18,11 @@ def join(device: torch.device) -> None:
         dist.init_process_group("cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo")
 
 
+def leave() -> None:
+    if dist.is_initialized():
+        dist.destroy_process_group()
+
+
 def count() -> int:
     return dist.get_world_size() if dist.is_initialized() else 1
 

@@ -73,7 +73,7 @@ class VectorSpace:
     def _fits_float32(self) -> bool:
         """Not where an offset dwarfs the spread, as with timestamps: rounding would erase it."""
         return all(
-            abs(mean) + std < 1e36 and (std == 0 or std > max(1e-5 * abs(mean), 1e-30))
+            abs(mean) + std < 1e36 and (std == 0 or std > max(5e-7 * abs(mean), 1e-30))
             for mean, std in zip(self.mean, self.std, strict=True)
         )
 

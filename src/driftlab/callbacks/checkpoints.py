@@ -81,7 +81,7 @@ class Checkpoints(Callback):
         self.keep_if_best(step)
 
     def keep_if_best(self, step: int) -> None:
-        """Copy the last checkpoint to best.ckpt, if it was just scored and no earlier one is better."""
+        """Copy the last checkpoint to best.ckpt, if it has just had the best score so far."""
         if not (self.scoring and self.scoring.periodic and self.scoring.periodic[0] == step):
             return
         score, record = self.scoring.periodic[1], self.run.checkpoints / "best.json"

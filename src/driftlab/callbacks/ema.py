@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 from lightning import Callback, LightningModule, Trainer
-from torch import nn
+from torch import Tensor, nn
 
 
 class EMA(Callback):
@@ -17,7 +17,8 @@ class EMA(Callback):
     def __init__(self, network: nn.Module, power: float, max_decay: float) -> None:
         self.network = copy.deepcopy(network).eval().requires_grad_(False)
         self.power, self.max_decay = power, max_decay
-        self.averaged, self.current = list(self.network.parameters()), list(network.parameters())
+        self.averaged: list[Tensor] = list(self.network.parameters())
+        self.current: list[Tensor] = list(network.parameters())
         self.source = network
 
     def decay(self, step: int) -> float:

@@ -63,7 +63,8 @@ class Evaluation(Callback):
             with suppress(Stopped):  # the checkpoint comes next, and a resume repeats this
                 self.evaluate(step, module)
 
-    on_train_start = on_train_batch_end
+    def on_train_start(self, trainer: Trainer, module: Any) -> None:
+        self.on_train_batch_end(trainer, module)
 
 
 class HeldOutLoss(Evaluation):
@@ -141,7 +142,7 @@ class Scoring(Evaluation):
                     advance(len(batch))
 
         score = self.metric.score(self.model, samples(), count)
-        self.nfe = sum(ranks.gather(lambda: drawing.tally.network_calls)) / count
+        self.nfe = sum(ranks.gather(lambda: drawing.tally.network_calls)) / count or None
         self.journal.record(step, {f"eval/{name}": value for name, value in score.values.items()})
         console.print(f"Step {step}: {score}")
         return score

@@ -47,6 +47,7 @@ def _or_null(rule: Rule) -> Rule:
 
 
 COUNT: Rule = (lambda value: _is_whole(value, 1)), "a positive whole number"
+SEVERAL: Rule = (lambda value: _is_whole(value, 2)), "a whole number, 2 or more"
 WHOLE: Rule = (lambda value: _is_whole(value, 0)), "a whole number, 0 or more"
 POSITIVE: Rule = (lambda value: _is_number(value) and value > 0), "a positive number"
 NON_NEGATIVE: Rule = (lambda value: _is_number(value) and value >= 0), "a number, 0 or more"
@@ -88,8 +89,8 @@ RULES: dict[str, Rule] = {
     "preview.num_samples": _or_null(WHOLE),
     "held_out.every": _or_null(WHOLE),
     "held_out.num_items": WHOLE,
-    "metrics.num_samples": (lambda value: _is_whole(value, 2), "a whole number, 2 or more"),
-    "metrics.periodic_samples": (lambda value: _is_whole(value, 2), "a whole number, 2 or more"),
+    "metrics.num_samples": _or_null(SEVERAL),
+    "metrics.periodic_samples": SEVERAL,
     "metrics.num_reference": _or_null(COUNT),
     "sampler.steps": _or_null(COUNT),
     "sampler.nfe": _or_null(COUNT),

@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -12,6 +11,7 @@ from lightning import LightningDataModule
 from torch import Generator, Tensor
 
 from driftlab.data.dataset import Dataset
+from driftlab.data.prefetch import one_step_ahead
 from driftlab.errors import require
 from driftlab.model import Model
 from driftlab.process import NO_LABEL, Batch
@@ -63,14 +63,11 @@ class DataModule(LightningDataModule):
 
     def rows(self, step: int) -> Tensor:
         """The next stretch of an endless line of shuffled epochs."""
-        count, start = len(self.train_rows), step * self.batch_size
-        stop = start + self.batch_size
-        pieces = [
-            _epoch_order(self.seed, epoch, count)[
-                max(start - epoch * count, 0) : stop - epoch * count
-            ]
-            for epoch in range(start // count, (stop - 1) // count + 1)
-        ]
+        count, start, pieces = len(self.train_rows), step * self.batch_size, []
+        for epoch in range(start // count, (start + self.batch_size - 1) // count + 1):
+            offset = start - epoch * count
+            order = _epoch_order(self.seed, epoch, count)
+            pieces.append(order[max(offset, 0) : offset + self.batch_size])
         return self.train_rows[torch.cat(pieces)]
 
     def held_out_batch(self, index: int) -> Batch:
@@ -80,20 +77,12 @@ class DataModule(LightningDataModule):
         generator = keyed_generator(0, "held out", index)
         return self.model.method.batch(self.model.denoiser, x0, label, generator)
 
-    def batches(self, first_step: int) -> Iterator[Batch]:
-        steps = itertools.count(first_step)
-        if self.device.type == "cpu" and self.model.method.coupling.independent:
-            yield from map(self.batch, steps)  # too cheap to be worth a thread
-        # The next batch, its assignment problem included, is made while this one trains.
-        with ThreadPoolExecutor(1) as pool:
-            upcoming = pool.submit(self.batch, next(steps))
-            for step in steps:
-                current, upcoming = upcoming, pool.submit(self.batch, step)
-                yield current.result()
-
     def train_dataloader(self) -> Iterator[Batch]:
         assert self.trainer is not None
-        return self.batches(self.trainer.global_step)
+        steps = itertools.count(self.trainer.global_step)
+        if self.device.type == "cpu" and self.model.method.coupling.independent:
+            return map(self.batch, steps)  # too cheap to be worth a thread
+        return one_step_ahead(self.batch, steps, self.device)
 
     def transfer_batch_to_device(
         self, batch: Batch, device: torch.device, dataloader_idx: int

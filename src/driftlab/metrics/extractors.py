@@ -6,6 +6,7 @@ import socket
 import tempfile
 from abc import ABC, abstractmethod
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -54,7 +55,7 @@ class Pixel(Extractor):
 
     def load(self, space: Space, device: torch.device) -> None:
         self.space = space
-        self.size = [min(side, 16) for side in space.shape[1:]]
+        self.size: Any = tuple(min(side, 16) for side in space.shape[1:])
         features = space.shape[0] * int(np.prod(self.size))
         require(
             features <= MAX_PIXEL_FEATURES,
@@ -152,6 +153,6 @@ class Dinov2(Extractor):
 
     def __call__(self, items: Tensor) -> Tensor:
         pictures = map(Image.fromarray, items.expand(-1, -1, -1, 3).cpu().numpy())
-        resized = np.stack([p.resize((224, 224), Image.Resampling.BICUBIC) for p in pictures])
+        resized = np.array([p.resize((224, 224), Image.Resampling.BICUBIC) for p in pictures])
         x = (torch.from_numpy(resized).to(items.device) / 255 - self.mean) / self.std
         return self.network(x.permute(0, 3, 1, 2))

@@ -1,7 +1,7 @@
 """FID and its kin: the distances between the features of samples and of real data."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -136,5 +136,16 @@ def dinov2(size: str = "small", weights: str | None = None, **options: Any) -> S
     return SampleQuality(extractor=Dinov2(size, weights), **options)
 
 
+@dataclass(kw_only=True)
+class PixelQuality(SampleQuality):
+    """A quick check, which by default draws few images, and more of the cheaper vectors."""
+
+    extractor: Extractor = field(default_factory=Pixel)
+
+    def prepare(self, model: Model, dataset: Dataset) -> None:
+        super().prepare(model, dataset)
+        self.num_samples = self.num_samples or (500 if dataset.items.ndim == 4 else 2000)
+
+
 def pixel(**options: Any) -> SampleQuality:
-    return SampleQuality(extractor=Pixel(), **options)
+    return PixelQuality(**options)

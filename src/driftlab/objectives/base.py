@@ -68,7 +68,7 @@ class Objective(LightningModule):
         self.unread.append(torch.stack([total, norm / ranks.count()]))
 
     def check_finite(self) -> None:
-        """Read the steps since the last call: the only place where training waits for the device."""
+        """Read the steps since the last call. Only here does training wait for the device."""
         if not self.unread:
             return
         values = ranks.summed(torch.stack(self.unread).cpu())

@@ -90,4 +90,5 @@ class Optimization:
             and min(layer.weight.shape[:2]) >= MIN_MUON_SIDE
         )
         rest = [parameter for parameter in network.parameters() if parameter not in hidden]
-        return MuonAdamW([{"params": rest}, {"params": list(hidden)}], **options)
+        groups: list[dict[str, Any]] = [{"params": rest}, {"params": list(hidden)}]
+        return MuonAdamW(groups, **options)

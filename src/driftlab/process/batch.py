@@ -1,7 +1,7 @@
 """One training batch, already coupled."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from torch import Tensor
 
@@ -16,7 +16,8 @@ class Batch(NamedTuple):
     extra_noise: Tensor | None = None
 
     def map(self, function: Callable[[Tensor], Tensor]) -> "Batch":
-        return self._make(None if field is None else function(field) for field in self)
+        fields: list[Any] = [None if field is None else function(field) for field in self]
+        return Batch(*fields)
 
     def take(self, rows: range) -> "Batch":
         return self.map(lambda field: field[rows.start : rows.stop])

@@ -156,16 +156,19 @@ class VariancePreserving(AffinePath):
         require(((betas > 0) & (betas < 1)).all(), "Every beta must lie between 0 and 1.")
         log_abar = torch.cat([betas.new_zeros(1), torch.log1p(-betas).cumsum(0)])
         self.cubics = torch.from_numpy(PchipInterpolator(range(len(log_abar)), log_abar).c.T.copy())
+        self._copies: dict[torch.device, Tensor] = {}  # a copy at each step would stall a GPU
         self.t_min = 1 / len(betas)
         if self.noise_ratio(1.0) > MAX_NOISE_RATIO:
             self.t_max = float(self.time_at(torch.tensor(MAX_NOISE_RATIO)))
 
     def schedule(self, t: Tensor) -> Schedule:
         length = len(self.cubics)
+        if t.device not in self._copies:
+            self._copies[t.device] = self.cubics.to(t.device)
         position = t.double() * length
         index = position.floor().clamp(0, length - 1)
         u = position - index
-        a, b, c, d = self.cubics.to(t.device)[index.long()].unbind(-1)
+        a, b, c, d = self._copies[t.device][index.long()].unbind(-1)
         log_abar = ((a * u + b) * u + c) * u + d
         d_log_abar = ((3 * a * u + 2 * b) * u + c) * length
         alpha, sigma = (log_abar / 2).exp(), torch.expm1(log_abar).abs().sqrt()

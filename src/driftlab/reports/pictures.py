@@ -20,7 +20,7 @@ CLASS_COLUMNS = range(3, 17)  # so many classes get a column each
 
 
 def image_grid(images: np.ndarray, columns: int | None = None) -> Image.Image:
-    """uint8 NHWC images in rows. Of more than three channels the first three show, of two the first."""
+    """uint8 NHWC images in rows. Three channels or more show as RGB, and fewer as grey."""
     images = images[..., :3] if images.shape[3] >= 3 else images[..., :1].repeat(3, axis=3)
     count, height, width, _ = images.shape
     columns = columns or math.ceil(math.sqrt(count))
@@ -53,9 +53,9 @@ def scatter(
     else:
         if trajectories is not None:
             axes.plot(trajectories[..., 0].T, trajectories[..., 1].T, c="0.55", lw=0.5, zorder=0)
-            axes.scatter(*trajectories[:, 0, :2].T, s=6, c="0.35")
+            axes.scatter(trajectories[:, 0, 0], trajectories[:, 0, 1], s=6, c="0.35")
         colors = "C0" if labels is None else [f"C{label % 10}" for label in labels]
-        axes.scatter(*points[:, :2].T, s=4, c=colors, linewidths=0)
+        axes.scatter(points[:, 0], points[:, 1], s=4, c=colors, linewidths=0)
         low, high = np.quantile((points if frame is None else frame)[:, :2], [0.005, 0.995], axis=0)
         margin = np.where(high > low, 0.3 * (high - low), np.abs(high) + 1)
         axes.set(

@@ -1,6 +1,7 @@
 """A sweep's jobs as rows, and those rows averaged over seeds and ranked within a protocol."""
 
 import json
+import os
 import statistics
 from collections import defaultdict
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from typing import Any
 
 from driftlab.runs.directory import RunDirectory
 
+PATH_KEYS = {"ckpt", "init", "resume", "data.path"}
 COSTS = ("nfe", "arc_over_chord", "train_seconds", "sample_seconds", "seconds")
 
 
@@ -85,12 +87,23 @@ class Ranking:
         return [*self.cells[0].settings, "seeds", *names], rows
 
 
+def _brief_settings(results: list[Result]) -> list[dict[str, str]]:
+    """Without the seed, and with paths cut to where they differ."""
+    briefs = [{k: v for k, v in result.settings.items() if k != "seed"} for result in results]
+    for key in PATH_KEYS & briefs[0].keys():
+        paths = [os.path.abspath(brief[key]) for brief in briefs]
+        shared = os.path.commonpath([os.path.dirname(path) for path in paths])
+        for brief, result in zip(briefs, results, strict=True):
+            model = result.summary.get("model") if key == "ckpt" else None
+            brief[key] = os.path.relpath(brief[key], shared) + (f" ({model})" if model else "")
+    return briefs
+
+
 def rankings(results: list[Result]) -> list[Ranking]:
     """One for each protocol: scores measured in different ways are never ranked together."""
     grouped: dict[str, dict[Any, Cell]] = defaultdict(dict)
-    for result in results:
+    for result, settings in zip(results, _brief_settings(results), strict=True):
         if result.reason is None:
-            settings = {key: value for key, value in result.settings.items() if key != "seed"}
             cell = grouped[result.protocol].setdefault(tuple(settings.items()), Cell(settings, []))
             cell.results.append(result)
     return [Ranking(protocol, list(cells.values())) for protocol, cells in grouped.items()]

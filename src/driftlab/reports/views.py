@@ -6,7 +6,6 @@ import numpy as np
 import torch
 
 from driftlab.drawing import Drawing
-from driftlab.errors import require
 from driftlab.process import Gaussian
 from driftlab.reports.pictures import drawn, image_grid, picture, save, scatter, shown_count
 
@@ -30,7 +29,6 @@ def _like(drawing: Drawing, noise: torch.Tensor, labels: list[str] | None) -> Dr
 def classes(drawing: Drawing, directory: Path) -> None:
     """A row for each class, and the same noise down each column."""
     names = drawing.model.class_names[:MAX_CLASSES]
-    require(names, "save.classes needs a model that was trained with data.conditional=true.")
     columns = min(COLUMNS if len(drawing.model.space.shape) > 1 else 256, drawing.count)
     noise = torch.cat([drawing.starts(range(columns))] * len(names))
     rows = _like(drawing, noise, [name for name in names for _ in range(columns)])
@@ -39,7 +37,6 @@ def classes(drawing: Drawing, directory: Path) -> None:
 
 def interpolation(drawing: Drawing, directory: Path) -> None:
     """Each row moves from one sample's noise to the next one's."""
-    require(drawing.count > 1, "save.interpolation needs num_samples of 2 or more.")
     pairs = range(min(drawing.count - 1, 8))
     ends = drawing.starts(range(len(pairs) + 1))[:, None]
     mix = torch.linspace(0, 1, COLUMNS).to(ends).view(-1, *[1] * (ends.ndim - 2))

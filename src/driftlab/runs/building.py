@@ -19,6 +19,7 @@ from driftlab.runs.stored import Header, Stored
 from driftlab.spaces import ImageSpace, Space, VectorSpace, space_of
 
 BATCHING_KEYS = ("batch_size", "flip", "label_dropout")  # of `data`, for the DataModule
+LABEL_WEIGHTS = "conditioning.classes.weight"
 MAX_BASE_BYTES = 2**28
 
 
@@ -47,7 +48,7 @@ def describe(config: Config, dataset: Dataset) -> Header:
     if config["data"]["conditional"]:
         if dataset.labels is None:
             raise DriftlabError(
-                "data.conditional=true needs labels: every image in a class's folder, or y in a .npz."
+                "data.conditional=true needs labels: a folder a class, or y in a .npz."
             )
         counts = np.bincount(dataset.labels[rows], minlength=len(dataset.class_names))
         class_counts = dict(zip(dataset.class_names, counts.tolist(), strict=True))
@@ -96,6 +97,14 @@ def load_weights(model: Model, weights: dict[str, Tensor]) -> None:
         raise DriftlabError(
             f"The stored weights do not fit this model and data: {first}"
         ) from error
+
+
+def load_initial_weights(model: Model, init: Stored) -> None:
+    weights, own = dict(init.weights), model.network.state_dict()
+    if list(init.header.class_counts) != model.class_names:  # new classes start afresh
+        weights.pop(LABEL_WEIGHTS, None)
+        weights |= {key: own[key] for key in own.keys() & {LABEL_WEIGHTS}}
+    load_weights(model, weights)
 
 
 def restore_model(stored: Stored, device: torch.device, precision: str) -> Model:

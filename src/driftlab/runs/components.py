@@ -57,16 +57,16 @@ def leaves(node: Any, key: Any = None) -> Iterator[tuple[Any, Any]]:
         yield key, node
 
 
-def check_trusted(config: Config, trust: str | Sequence[str] | None, origin: object) -> None:
-    modules = [trust] if isinstance(trust, str) else list(trust or ())
+def check_trusted(config: Config, trust: Sequence[str], origin: object) -> None:
+    """`trust` holds modules, or single components."""
 
     def is_trusted(name: object) -> bool:
-        return any(f"{name}.".startswith(f"{module}.") for module in modules)
+        return any(f"{name}.".startswith(f"{module}.") for module in trust)
 
     for key, value in leaves(config):
         # An interpolation could read the environment, or put a target together from pieces.
         require("${" not in str(value), f"{origin} holds the interpolation {value}: refused.")
-        if key != "_target_" or value in listed_targets():
+        if key != "_target_" or value in listed_targets() or value in trust:
             continue
         require(
             is_trusted(value),

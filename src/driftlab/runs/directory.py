@@ -14,7 +14,8 @@ OUTPUTS = Path("outputs")
 LOCK_SECONDS = 15  # time for a job that is being requeued to finish its last save
 HELD_LOCKS = ExitStack()
 OWN_FILES = ("config.yaml", "summary.json", "metrics.csv", "checkpoints", "model.safetensors",
-    "previews", "samples.npz", "samples.png", "trajectories.npz", "images")  # fmt: skip
+    "previews", "samples.npz", "samples.png", "trajectories.npz", "images",
+    "reflow-pairs.safetensors", "classes.png", "interpolation.png", "animation.gif")  # fmt: skip
 
 
 class RunDirectory:

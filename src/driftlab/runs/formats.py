@@ -36,7 +36,7 @@ def _decode(text: str, path: Path) -> Header:
     version = fields.pop("format_version")
     require(
         version == FORMAT_VERSION,
-        f"{path} has format version {version}, and this driftlab reads {FORMAT_VERSION}. Upgrade it.",
+        f"{path} has format version {version}, which needs a later driftlab.",
     )
     return Header(**fields)
 
@@ -51,6 +51,7 @@ def write_export(path: Path, stored: Stored) -> None:
     if stored.base_points is not None:
         tensors[BASE_KEY] = stored.base_points
     config: Config = {name: stored.header.config[name] for name in EXPORTED_SECTIONS}
+    config["run"] = {"name": stored.header.config["run"]["name"]}
     plain = {
         name: value.cpu().clone(memory_format=torch.contiguous_format)
         for name, value in tensors.items()
@@ -78,9 +79,7 @@ def _read_checkpoint(path: Path, weights: str) -> Stored:
     return Stored(header, tensors, checkpoint[BASE_KEY])
 
 
-def read_stored(
-    ckpt: str, trust: str | Sequence[str] | None = None, weights: str = "ema"
-) -> Stored:
+def read_stored(ckpt: str, trust: Sequence[str] = (), weights: str = "ema") -> Stored:
     """Anything that `ckpt=` takes. Nothing in it is run, and its config is safe to build."""
     require(weights in ("ema", "raw"), f"weights is ema or raw, not {weights}.")
     path = Path(ckpt).expanduser()

@@ -62,7 +62,7 @@ def _method(scheduler: dict[str, Any]) -> dict[str, Any]:
     require(prediction in TARGETS, f"driftlab cannot represent prediction_type={prediction}.")
     table = ("num_train_timesteps", "beta_start", "beta_end", "beta_schedule", "trained_betas")
     try:
-        betas = DDPMScheduler(**{key: scheduler[key] for key in table if key in scheduler}).betas
+        built: Any = DDPMScheduler(**{key: scheduler[key] for key in table if key in scheduler})
     except NotImplementedError as error:
         raise DriftlabError(
             f"driftlab cannot represent beta_schedule={scheduler['beta_schedule']}."
@@ -70,7 +70,7 @@ def _method(scheduler: dict[str, Any]) -> dict[str, Any]:
     return {
         "name": "pretrained",
         "objective": {"_target_": "driftlab.objectives.Diffusion"},
-        "path": {"_target_": PRETRAINED_PATH, "betas": betas.tolist()},
+        "path": {"_target_": PRETRAINED_PATH, "betas": built.betas.tolist()},
         "target": {"_target_": f"driftlab.process.{TARGETS[prediction]}"},
     }
 

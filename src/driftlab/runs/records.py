@@ -10,6 +10,7 @@ import torch
 import yaml
 
 from driftlab import __version__, hardware, ranks
+from driftlab.errors import require
 from driftlab.files import atomic, write_json
 from driftlab.metrics.metric import Score
 from driftlab.runs.components import Config
@@ -23,6 +24,15 @@ def write_config(run: RunDirectory, config: Config) -> None:
     with atomic(run.config) as temporary:
         text = yaml.safe_dump({"format_version": RUN_FORMAT_VERSION, **config}, sort_keys=False)
         temporary.write_text(text)
+
+
+def read_config(run: RunDirectory) -> Config:
+    config = yaml.safe_load(run.config.read_text())
+    version = config.pop("format_version", None)
+    require(
+        version == RUN_FORMAT_VERSION, f"{run.config} has the unknown format version {version}."
+    )
+    return config
 
 
 def git_commit() -> str | None:

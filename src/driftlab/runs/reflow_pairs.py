@@ -9,15 +9,31 @@ from torch import Tensor
 from driftlab import ranks
 from driftlab.console import progress_bar
 from driftlab.drawing import Drawing
+from driftlab.errors import DriftlabError, require
 from driftlab.files import atomic
 from driftlab.model import Model
-from driftlab.process import Reflow
+from driftlab.process import Offer, Reflow
+from driftlab.runs.building import restore_model
+from driftlab.runs.directory import RunDirectory
+from driftlab.runs.stored import Stored
 from driftlab.samplers import Midpoint, UniPC
 
 PAIRS_FILE = "reflow-pairs.safetensors"
 
 
-def draw_pairs(teacher: Model, coupling: Reflow, seed: int, path: Path) -> None:
+def teacher_for(student: Model, init: Stored | None, precision: str) -> Model:
+    if init is None:
+        raise DriftlabError("Reflow trains on the pairs of a trained model: pass init=RUN_DIR.")
+    teacher = restore_model(init, student.device, precision)
+    teacher.denoiser.require([Offer.VELOCITY], "Reflow")
+    require(
+        (teacher.space, teacher.class_names) == (student.space, student.class_names),
+        "Reflow needs the data and classes that the init model was trained on.",
+    )
+    return teacher
+
+
+def _draw_pairs(teacher: Model, coupling: Reflow, seed: int, path: Path) -> None:
     solver = UniPC if teacher.denoiser.is_affine else Midpoint
     drawing = Drawing(teacher, coupling.count, solver(nfe=coupling.nfe), seed, stream="reflow")
 
@@ -40,5 +56,9 @@ def draw_pairs(teacher: Model, coupling: Reflow, seed: int, path: Path) -> None:
     ranks.on_first(lambda: save(samples))
 
 
-def load_pairs(coupling: Reflow, path: Path) -> None:
+def fill(coupling: Reflow, run: RunDirectory, teacher: Model | None, seed: int) -> None:
+    path = run.path / PAIRS_FILE
+    if teacher and not ranks.on_first(path.exists):
+        _draw_pairs(teacher, coupling, seed, path)
+    require(path.exists(), f"A reflow run cannot continue without its {path}.")
     coupling.pairs = load_file(path)

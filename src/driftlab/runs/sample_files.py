@@ -1,4 +1,4 @@
-"""Samples on their way to disk, a batch at a time, so that memory does not grow with their number."""
+"""Samples on their way to disk, a batch at a time, so that memory does not grow."""
 
 import shutil
 import zipfile

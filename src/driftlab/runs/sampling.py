@@ -1,6 +1,5 @@
 """A sampling job: draw, save, and score what was saved."""
 
-import math
 import shutil
 import time
 from collections.abc import Iterator
@@ -68,6 +67,8 @@ class Sampling:
             model.network.compile()
 
         self.metric = build(config["metrics"]) if config["metrics"] else None
+        if self.metric:
+            self.metric.prepare(self.model, self._reference_data(stored.header))
         noise = _read_noise(config["noise"]) if config["noise"] else None
         default = self.metric.num_samples if self.metric else pictures.default_count(model)
         self.count = config["num_samples"] or (default if noise is None else len(noise))
@@ -91,17 +92,19 @@ class Sampling:
             not config["save"]["classes"] or model.class_names,
             "save.classes needs a model that was trained with data.conditional=true.",
         )
-        if self.metric:
-            self.metric.prepare(self.model, self._reference_data(stored.header))
+        require(
+            not config["save"]["interpolation"] or self.count > 1,
+            "save.interpolation needs 2 samples.",
+        )
 
     def _reference_data(self, header: Header) -> Dataset:
-        asked, data = self.config["data"], header.config.get("data")
+        asked, data = self.config["data"], dict(header.config.get("data", {}))
         if "_target_" in asked:
-            data = asked | {"size": asked["size"] or list(self.model.space.shape[1:]) or None}
+            data = asked | {"size": list(self.model.space.shape[1:]) or None}
         require(data, "This model does not say what it was trained on. Pass data=, to score it.")
-        data = data | {
-            key: asked[key] for key in ("root", "path") if f"data.{key}" in self.job.overrides
-        }
+        if "data.root" in self.job.overrides or not Path(data["root"]).exists():
+            data["root"] = asked["root"]
+        data |= {key: asked[key] for key in ("path", "size") if asked[key]}
         dataset = building.build_dataset(data)
         self.model.space.encode(torch.tensor(dataset.items[:1]))  # refuses another shape
         if header.data_fingerprint not in (None, dataset.fingerprint):
@@ -110,15 +113,9 @@ class Sampling:
 
     def execute(self) -> None:
         self.run = starting.claim(self.job, "samples")
-        row_bytes = math.prod(self.model.space.shape) * (
-            1 if len(self.model.space.shape) > 1 else 4
-        )
-        needed = (
-            2
-            * self.count
-            * row_bytes
-            * (len(self.drawing.times()) if self.config["save"]["trajectories"] else 1)
-        )
+        states = len(self.drawing.times()) if self.config["save"]["trajectories"] else 1
+        item = self.model.space.decode(torch.zeros(1, *self.model.space.shape))
+        needed = 2 * self.count * states * item.nbytes  # the parts, and the archive of them
         require(
             needed < shutil.disk_usage(self.run.path).free,
             f"The samples need {needed / 1e9:.1f} GB of free disk.",
@@ -209,6 +206,7 @@ class Sampling:
             num_samples=self.count,
             times=self.drawing.times(),
             seed=self.config["seed"],
+            model=self.header.config.get("run", {}).get("name"),
             step=self.header.step,
             precision="bf16" if self.model.dtype == torch.bfloat16 else "32",
             data_fingerprint=self.header.data_fingerprint,

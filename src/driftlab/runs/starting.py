@@ -6,8 +6,6 @@ import uuid
 from dataclasses import dataclass
 from pathlib import Path
 
-import yaml
-
 from driftlab import ranks
 from driftlab.console import console
 from driftlab.errors import require
@@ -16,6 +14,7 @@ from driftlab.runs.components import Config, check_trusted, leaves
 from driftlab.runs.directory import RunDirectory, new_directory
 from driftlab.runs.formats import read_stored
 from driftlab.runs.job import MISSING, Job, assign, is_within, lookup
+from driftlab.runs.records import read_config
 from driftlab.runs.stored import Stored
 
 # What a resume may change. None of it alters the batches or the updates.
@@ -31,16 +30,13 @@ class Start:
     checkpoint: Path | None = None
     resumed: Stored | None = None
     init: Stored | None = None
+    is_done: bool = False
 
 
 def settle(job: Job) -> Start:
     config = job.config
     # Components that this very command names are the user's own.
-    named = [value for key, value in leaves(config) if key == "_target_"]
-    trust = [
-        *config["trust"],
-        *(name.rpartition(".")[0] for name in named if not name.startswith("driftlab.")),
-    ]
+    trust = [*config["trust"], *(value for key, value in leaves(config) if key == "_target_")]
     restarted = job.sweep and RunDirectory(config["run_dir"]).config.exists()
     if config["resume"] or restarted:
         return _resume(job, Path(config["resume"] or config["run_dir"]), trust)
@@ -110,16 +106,30 @@ def _resume(job: Job, source: Path, trust: list[str]) -> Start:
         ranks.on_first(run.lock)
 
     checkpoint = source if source.is_file() else run.last_checkpoint
-    if not checkpoint.exists():  # killed before its first save
-        stored = yaml.safe_load(run.config.read_text())
-        stored.pop("format_version", None)
+    resumed = read_stored(str(checkpoint), trust) if checkpoint.exists() else None
+    if resumed and not run.config.exists():
+        stored = resumed.header.config
+    else:  # the file also has what an earlier resume changed, even if that one never saved
+        stored = read_config(run)
         require("optim" in stored, f"{source} is not a training run.")
         check_trusted(stored, trust, run.config)
-        init = read_stored(stored["init"], trust) if stored["init"] else None
-        return Start(_apply_overrides(job, stored, 0), run, init=init)
-    resumed = read_stored(str(checkpoint), trust)
-    config = _apply_overrides(job, resumed.header.config, resumed.header.step)
-    return Start(config, run, checkpoint, resumed)
+    config = _apply_overrides(job, stored, resumed.header.step if resumed else 0)
+    if resumed is None:  # killed before its first save
+        return Start(
+            config, run, init=read_stored(stored["init"], trust) if stored["init"] else None
+        )
+
+    require(
+        resumed.header.config["run"]["id"] == config["run"]["id"],
+        f"{checkpoint} comes from another run than the one in {run.path}.",
+    )
+    if checkpoint.resolve() != run.last_checkpoint.resolve():
+        return Start(config, run, checkpoint, resumed)
+    is_done = ranks.on_first(run.summary.exists) and all(
+        lookup(config, key) == lookup(stored, key)
+        for key in ("trainer.max_steps", "metrics", "sampler", "preview")
+    )
+    return Start(config, run, checkpoint, resumed, is_done=is_done)
 
 
 def _apply_overrides(job: Job, stored: Config, step: int) -> Config:

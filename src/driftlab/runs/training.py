@@ -3,6 +3,7 @@
 import time
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import torch
 
@@ -26,8 +27,6 @@ from driftlab.runs.stored import Stored
 from driftlab.runs.tracking import Tracker
 from driftlab.runs.trainer import make_trainer, should_compile
 
-LABEL_WEIGHTS = "conditioning.classes.weight"
-
 
 class Training:
     """Building it checks everything that can be checked, before any file is written."""
@@ -46,7 +45,7 @@ class Training:
         )
         require(
             config["data"]["batch_size"] >= ranks.count(),
-            f"data.batch_size is the global batch, and cannot be shared by {ranks.count()} devices.",
+            f"data.batch_size is the global batch, and too small for {ranks.count()} devices.",
         )
 
         dataset = building.build_dataset(config["data"])
@@ -72,8 +71,13 @@ class Training:
         self.model = building.build_model(
             self.header, self.base_points, self.device, settings["precision"]
         )
+        self.teacher = None
         if self.start.init:
-            self._load_initial_weights(self.start.init)
+            building.load_initial_weights(self.model, self.start.init)
+        if isinstance(self.model.method.coupling, Reflow) and not resumed:
+            self.teacher = reflow_pairs.teacher_for(
+                self.model, self.start.init, settings["precision"]
+            )
         Drawing(self.model, 1).times()
         self.model.method.base.sample((1, *self.model.space.shape), torch.Generator())
 
@@ -93,48 +97,30 @@ class Training:
             self.metric.prepare(self.averaged, dataset)
         self.tracker = build(config["logger"]) if ranks.is_first() else Tracker()
 
-    def _load_initial_weights(self, init: Stored) -> None:
-        weights, own = dict(init.weights), self.model.network.state_dict()
-        if list(init.header.class_counts) != self.model.class_names:  # new classes start afresh
-            weights.pop(LABEL_WEIGHTS, None)
-            weights |= {key: own[key] for key in own.keys() & {LABEL_WEIGHTS}}
-        building.load_weights(self.model, weights)
-
     def execute(self) -> None:
         config, start = self.config, self.start
         self.run = start.run or starting.claim(
             self.job, f"{config['method']['name']}-{config['data']['name']}"
         )
         first_step = start.resumed.header.step if start.resumed else 0
-        if first_step == config["trainer"]["max_steps"] and self._is_unchanged_and_finished():
+        if start.is_done:
             console.print(f"{self.run.path} is finished. To extend it, raise trainer.max_steps.")
             return
         ranks.on_first(lambda: self._open(first_step))
         failed = True
         try:
             self._announce(first_step)
-            self._prepare_reflow()
+            if isinstance(coupling := self.model.method.coupling, Reflow):
+                reflow_pairs.fill(coupling, self.run, self.teacher, config["seed"])
             self._fit(Journal(self.run.metrics, self.tracker, first_step))
             failed = False
         finally:
             self.tracker.close(failed)
 
-    def _is_unchanged_and_finished(self) -> bool:
-        assert self.start.resumed
-        stored = self.start.resumed.header.config
-        unchanged = all(self.config[key] == stored[key] for key in ("metrics", "sampler"))
-        return ranks.on_first(
-            lambda: (
-                unchanged
-                and self.start.checkpoint == self.run.last_checkpoint
-                and self.run.summary.exists()
-            )
-        )
-
     def _open(self, first_step: int) -> None:
         if self.start.checkpoint:
             starting.set_aside_later_work(self.run, self.start.checkpoint, first_step)
-        identity = building.without(self.config["run"], "overrides")
+        identity = {key: self.config["run"][key] for key in ("id", "name", "group")}
         self.tracker.open(self.run.path, identity, building.without(self.config, "run"))
         self.run.summary.unlink(missing_ok=True)
         records.write_config(self.run, self.config)
@@ -153,26 +139,9 @@ class Training:
         if self.metric:
             console.print(f"It ends with {self.metric.describe(self.metric.num_samples)}.")
 
-    def _prepare_reflow(self) -> None:
-        coupling, path = self.model.method.coupling, self.run.path / reflow_pairs.PAIRS_FILE
-        if not isinstance(coupling, Reflow):
-            return
-        if not ranks.on_first(path.exists):
-            require(self.start.init, f"Reflow needs init=RUN_DIR, or the pairs in {path}.")
-            assert self.start.init
-            teacher = building.restore_model(
-                self.start.init, self.device, self.config["trainer"]["precision"]
-            )
-            require(
-                (teacher.space, teacher.class_names) == (self.model.space, self.model.class_names),
-                "Reflow needs the data and classes that the init model was trained on.",
-            )
-            reflow_pairs.draw_pairs(teacher, coupling, self.config["seed"], path)
-        reflow_pairs.load_pairs(coupling, path)
-
     def _evaluations(self, journal: Journal) -> list[Evaluation]:
         config = self.config
-        shared = {"model": self.averaged, "journal": journal}
+        shared: dict[str, Any] = {"model": self.averaged, "journal": journal}
         evaluations: list[Evaluation] = []
         if (
             config["held_out"]["num_items"]
@@ -231,7 +200,7 @@ class Training:
             self.run,
             scoring.final if scoring else None,
             self.device,
-            nfe=scoring.nfe or None if scoring else None,
+            nfe=scoring.nfe if scoring else None,
             step=steps,
             loss=last_row["train/loss"],
             held_out_loss=last_row.get("eval/held_out_loss"),

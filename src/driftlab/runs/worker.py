@@ -27,6 +27,9 @@ def work(job: Job) -> tuple[int, str]:
             from driftlab.runs.sampling import Sampling
 
             Sampling(job).execute()
+        from driftlab import ranks
+
+        ranks.leave()
     except (DriftlabError, OSError) as error:
         if os.environ.get("HYDRA_FULL_ERROR"):
             raise

@@ -1,0 +1,96 @@
+"""Runs the manual's commands and snippets, page by page, in order and at a tiny size."""
+
+import re
+import shlex
+from pathlib import Path
+
+import numpy as np
+import pytest
+from jobs import ROOT, sample, train
+from PIL import Image
+
+from driftlab.cli import commands
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+COMMANDS = {
+    "python train.py": train,
+    "driftlab-train": train,
+    "python sample.py": sample,
+    "driftlab-sample": sample,
+}
+# What would need a download is replaced, once the command as written is known to compose.
+STAND_INS = {
+    "data=(cifar10|mnist)": "data=digits",
+    "metrics=(fid|dinov2)": "metrics=pixel",
+    r"(max_steps=\d)000": r"\1",
+    r"(count|num_samples|sampler.steps)=\d{3,}": r"\1=8",
+}
+NEEDS_THE_WORLD = ("google/", "submitit_slurm")
+
+
+def shrunk(command, arguments):
+    line = shlex.join(arguments)
+    for pattern, stand_in in STAND_INS.items():
+        line = re.sub(pattern, stand_in, line)
+    if command is sample:
+        tiny = ["num_samples=4"]
+    elif "resume=" in line:
+        tiny = []
+    else:
+        tiny = [
+            "trainer.max_steps=2",
+            "metrics.num_samples=4",
+            "preview.num_samples=2",
+            "held_out.num_items=0",
+            "data.batch_size=4",
+            "sampler.steps=2",
+        ]
+        tiny += [] if "logger" in line else ["logger=csv"]
+    return shlex.split(line) + [option for option in tiny if option.split("=")[0] + "=" not in line]
+
+
+def run_command(line):
+    for prefix, command in COMMANDS.items():
+        if line.startswith(prefix):
+            arguments = shlex.split(line.removeprefix(prefix), comments=True)
+            if "-m" not in arguments or "submitit" in line:
+                command(
+                    *(
+                        a.split(",")[0] if a.startswith("seed=") else a
+                        for a in arguments
+                        if a != "-m"
+                    ),
+                    "--cfg=job",
+                )
+            if not any(word in line for word in NEEDS_THE_WORLD):
+                command(*shrunk(command, arguments))
+            return
+    assert line.startswith(("make ", "python benchmarks/")), f"No test runs: {line}"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_page(page, monkeypatch):
+    monkeypatch.setattr(commands, "launch", lambda job, count: commands.work(job))  # no processes
+    random = np.random.default_rng(0)
+    np.save("points.npy", random.normal(size=(50, 2)))
+    for name in (
+        "photos/a.png",
+        "photos/b.png",
+        "photos d été/cat/a.png",
+        "photos d été/dog/a.png",
+    ):
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(random.integers(0, 256, (9, 9, 3), dtype=np.uint8)).save(name)
+
+    text, namespace = page.read_text(), {}
+    for language, block in re.findall(r"```(\w+)\n(.*?)```", text, re.S):
+        if file := re.match(r"# (\S+\.(py|yaml))\n", block):
+            Path(file[1]).parent.mkdir(parents=True, exist_ok=True)
+            Path(file[1]).write_text(block)
+        elif language == "python":
+            exec(block, namespace)
+        elif language == "bash":
+            for line in block.splitlines():
+                run_command(line)
+    for link in re.findall(r"\]\((?!http)([^)#]+)", text):
+        assert (page.parent / link).exists(), link
