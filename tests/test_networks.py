@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from driftlab import process
 from driftlab.networks import MLP, UNet
 from driftlab.networks.layers import SelfAttention, Upsample, dropout
+from driftlab.networks.winograd import Conv3x3
 from driftlab.objectives import Optimization
 from driftlab.objectives.optimizer import orthogonalize
 
@@ -38,6 +39,22 @@ def test_upsample_is_nearest_neighbour_then_convolution():
     torch.testing.assert_close(
         layer(x), torch.nn.functional.conv2d(doubled, layer.weight, layer.bias, padding=1)
     )
+
+
+@given(
+    st.sampled_from([(64, 4, 4), (3, 8, 44), (1, 64, 36)]),
+    st.sampled_from([128, 136]),
+    st.booleans(),
+)
+def test_winograd_gives_the_plain_convolution_and_its_gradients(shape, inputs, channels_last):
+    layer, x = Conv3x3(inputs, 128), torch.randn(shape[0], inputs, *shape[1:])
+    x = (x.contiguous(memory_format=torch.channels_last) if channels_last else x).requires_grad_()
+    fast, plain = layer(x), torch.nn.Conv2d.forward(layer, x)
+    assert type(fast.grad_fn) is not type(plain.grad_fn)
+    upstream, leaves = torch.randn_like(plain), (x, layer.weight, layer.bias)
+    results = [(y, *torch.autograd.grad(y.add_(1), leaves, upstream)) for y in (fast, plain)]
+    for ours, theirs in zip(*results, strict=True):
+        assert (ours - theirs).norm() < 1e-5 * theirs.norm()
 
 
 def test_attention_is_torchs_multi_head_attention():

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from driftlab.networks.embedding import zeroed
+from driftlab.networks.winograd import Conv3x3
 
 
 def group_norm(channels: int) -> nn.GroupNorm:
@@ -27,10 +28,10 @@ class ResidualBlock(nn.Module):
     def __init__(self, inputs: int, outputs: int, embedding: int, dropout_rate: float) -> None:
         super().__init__()
         self.norm1 = group_norm(inputs)
-        self.conv1 = nn.Conv2d(inputs, outputs, 3, padding=1)
+        self.conv1 = Conv3x3(inputs, outputs)
         self.shift = nn.Linear(embedding, outputs)
         self.norm2 = group_norm(outputs)
-        self.conv2 = zeroed(nn.Conv2d(outputs, outputs, 3, padding=1))
+        self.conv2 = zeroed(Conv3x3(outputs, outputs))
         self.skip = nn.Conv2d(inputs, outputs, 1) if inputs != outputs else nn.Identity()
         self.dropout_rate = dropout_rate
 
