@@ -7,9 +7,11 @@ import time
 from pathlib import Path
 from unittest import mock
 
+import lightning
 import numpy as np
 import pytest
 import torch
+import yaml
 from jobs import (
     DIGITS,
     QUIET,
@@ -85,6 +87,35 @@ def test_an_evaluation_that_a_stop_cuts_short_is_made_on_resume(monkeypatch):
     assert not Path("run/previews").exists()
     train("resume=run")
     assert sorted(os.listdir("run/previews")) == ["step-0000004.png", "step-0000006.png"]
+
+
+def test_a_stop_while_a_resume_repeats_an_evaluation_is_not_a_success(monkeypatch):
+    train(*SPIRAL, "preview.num_samples=9", "preview.every=4", "trainer.max_steps=4", "run_dir=run")
+    monkeypatch.setattr(Preview, "evaluate", lambda *_: signal.raise_signal(signal.SIGTERM))
+    with pytest.raises(SystemExit, match="143"):
+        train("resume=run", "trainer.max_steps=9")
+    assert state("run")["step"] == 5
+
+
+def test_the_parts_of_lightning_that_we_replace_still_exist():
+    trainer = lightning.Trainer(logger=False)
+    assert trainer._signal_connector.register_signal_handlers
+    assert trainer.fit_loop.epoch_loop._broadcast_sigterm_tensor
+
+
+def test_a_resume_takes_the_options_of_the_runs_own_components_even_if_typed_before():
+    train(*SPIRAL, "sampler=ddim", "sampler.steps=5", "trainer.max_steps=2", "run_dir=run")
+    train("resume=run", "sampler=unipc")
+    train("resume=run", "sampler.order=1", "sampler.steps=5")
+    sampler = yaml.safe_load(Path("run/config.yaml").read_text())["sampler"]
+    assert (sampler["order"], sampler["steps"]) == (1, 5)
+
+
+def test_a_checkpoint_can_be_finished_where_it_stands():
+    train(*SPIRAL, "trainer.max_steps=9", "checkpoint.every_steps=7", "run_dir=run")
+    shutil.copy("run/checkpoints/step-0000007.ckpt", "alone.ckpt")
+    train("resume=alone.ckpt", "trainer.max_steps=7", "run_dir=elsewhere")
+    assert summary("elsewhere")["step"] == 7
 
 
 def test_a_stop_during_the_final_evaluation_loses_no_training(monkeypatch):

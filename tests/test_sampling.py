@@ -116,6 +116,27 @@ def test_non_finite_samples_are_an_error(sampler, value, trained):
         model.sample(2, sampler)
 
 
+def test_a_folder_to_score_against_is_brought_to_the_models_size(trained):
+    Path("photos").mkdir()
+    for shade in (0, 99, 200):
+        Image.new("L", (20, 30), shade).save(f"photos/{shade}.png")
+    sample(
+        f"ckpt={trained(*CONDITIONAL)}",
+        "data=folder",
+        "data.path=photos",
+        "metrics=pixel",
+        "num_samples=2",
+        "run_dir=run",
+    )
+    assert summary("run")["protocol"]["num_reference"] == 3
+
+
+def test_a_float32_model_stays_float32_where_bf16_is_fast(trained, monkeypatch):
+    run = trained(*CONDITIONAL, "trainer.precision=32")
+    monkeypatch.setattr("driftlab.hardware.has_native_bf16", lambda device: True)
+    assert driftlab.load(run).dtype == torch.float32
+
+
 def test_mistakes_name_their_cause(trained, capsys):
     np.save("noise.npy", np.zeros((2, 8, 8, 1)))
     Path("text.ckpt").write_text("not a model")
@@ -127,6 +148,8 @@ def test_mistakes_name_their_cause(trained, capsys):
         (["ckpt=."], "neither"),
         (["ckpt=text.ckpt"], "not a driftlab model"),
         (["ckpt=cut.ckpt"], "damaged"),
+        ([images, "label=1.5"], "label must be"),
+        ([images, "data.size=16"], "metrics="),
         ([images, "label=10"], "classes"),
         ([images, "noise=noise.npy"], "(2, 1, 8, 8)"),
         ([images, "sampler.steps=5", "sampler.nfe=5"], "not both"),

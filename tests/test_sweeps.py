@@ -1,6 +1,7 @@
 import base64
 import html
 import re
+import shutil
 import signal
 from pathlib import Path
 
@@ -20,10 +21,11 @@ from jobs import (
     wandb_runs,
 )
 
+from driftlab.cli import commands
 from driftlab.files import write_json
 from driftlab.reports.sweep_report import report
-from driftlab.runs.tracking import Tracker
 
+NO_LOGGER = {"_target_": "driftlab.runs.tracking.Tracker"}
 SCORED = [*SPIRAL, "metrics=pixel", "metrics.num_samples=50", "trainer.max_steps=3"]
 
 
@@ -83,6 +85,20 @@ def test_a_sampling_sweep_reports_an_invalid_cell_with_its_reason(trained):
     assert not re.search(r'(src|href)="(?!data:)', page)
 
 
+def test_a_repeated_sweep_reports_nothing_stale_and_loses_no_report(trained, monkeypatch):
+    monkeypatch.setattr(commands, "launch", lambda job, count: commands.work(job))  # no processes
+    shutil.copytree(trained(*SPIRAL), "run")
+    options = ["-m", "ckpt=run", "seed=0,1", "num_samples=2", "logger=csv", "run_dir=sweep"]
+    sample(*options)
+    train("resume=run", "trainer.max_steps=21")
+    with pytest.raises(SystemExit, match="2 of 2"):
+        sample(*options)
+    (earlier,) = Path("sweep").glob("earlier-report-*")
+    assert [row["status"] for row in rows(earlier, "results.csv")] == ["finished"] * 2
+    with pytest.raises(SystemExit, match="report is not complete"):
+        sample(*options, "+logger.typo=1")
+
+
 def test_optuna_gets_the_score_back():
     search = [
         "hydra/sweeper=optuna",
@@ -135,7 +151,7 @@ def test_the_report_averages_seeds_and_ranks_within_a_protocol():
         job("c", {"method": "better", "seed": "0"}, 3.0),
         job("d", {"method": "other", "seed": "0"}, 1.0, samples=7),
     ]
-    report(Path.cwd(), records, Tracker())
+    report(Path.cwd(), records, NO_LOGGER)
     first, second = re.findall(r"<table>(.*?)</table>", Path("report.html").read_text(), re.S)
     assert first.index("better") < first.index("worse") and "5 ± 1.4" in first
     assert "other" in second and "other" not in first
@@ -144,7 +160,7 @@ def test_the_report_averages_seeds_and_ranks_within_a_protocol():
 def test_a_users_text_stays_text(capsys):
     hostile = ["=1+1", "<script>x</script>", "[/bold] $\\x$"]
     report(
-        Path.cwd(), [job(str(i), {"label": text}, 1.0) for i, text in enumerate(hostile)], Tracker()
+        Path.cwd(), [job(str(i), {"label": text}, 1.0) for i, text in enumerate(hostile)], NO_LOGGER
     )
     page = Path("report.html").read_text()
     assert "<script>" not in page and all(text in html.unescape(page) for text in hostile)

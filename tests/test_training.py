@@ -256,6 +256,26 @@ def test_init_starts_from_the_weights_and_method_of_a_run_on_other_data(trained)
     torch.testing.assert_close(tuned, dict(state(source)["ema"]))
 
 
+def test_init_takes_a_chosen_group_as_it_is_or_refuses_it(trained, capsys):
+    train(*QUIET, f"init={trained(*SPIRAL)}", "optim=adam", "trainer.max_steps=1", "run_dir=run")
+    assert float(rows("run")[0]["train/lr"]) == 2e-4
+    assert "method=" in refusal(train, "init=run", "method/target=noise", capsys=capsys)
+
+
+@pytest.mark.parametrize("experiment", choices("experiment"))
+def test_a_published_recipe_runs_with_any_sampler(experiment):
+    train(
+        f"experiment={experiment}",
+        "data=digits",
+        *QUIET,
+        "model.channels=8",
+        "sampler=ddim",
+        "trainer.max_steps=1",
+        "run_dir=run",
+    )
+    assert summary("run")["precision"] == "32"
+
+
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
@@ -265,6 +285,7 @@ def test_init_starts_from_the_weights_and_method_of_a_run_on_other_data(trained)
         (["+sed=1"], "not an option"),
         (["+model.chanels=8"], "chanels"),
         (["data.batch_size=0"], "data.batch_size must be"),
+        (["optim.betas=0.9"], "optim.betas must be"),
         (["optim.lr=fast"], "optim.lr must be"),
         (["trainer.precision=16"], "trainer.precision must be"),
         (["data.size=7"], "multiple of 2"),

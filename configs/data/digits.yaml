@@ -1,6 +1,7 @@
 # @package _global_
 defaults:
   - override /model: tiny
+  - override /optim: muon_tiny
   - _self_
 
 data:
@@ -9,6 +10,3 @@ data:
 
 trainer:
   max_steps: 1300
-
-optim:
-  lr: 1.0e-2

@@ -1,7 +1,7 @@
 # @package _global_
 # The CIFAR-10 recipe of Ho et al., who report FID 3.17. Not reproduced here.
 defaults:
-  - override /sampler: ddpm
+  - override /sampler: ddpm_1000
   - override /method: ddpm
   - override /data: cifar10
   - _self_
@@ -15,9 +15,6 @@ optim:
   decay_fraction: 0.0
 ema:
   power: 0.0  # the plain mean until max_decay takes over, at step 10,000
-sampler:
-  steps: 1000
-  variance: large
 trainer:
   max_steps: 800000
   precision: 32

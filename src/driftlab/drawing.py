@@ -26,6 +26,8 @@ Label = int | str | Sequence[int | str] | None
 
 def default_batch_size(model: "Model") -> int:
     """On a CPU, a batch whose activations stay in cache is faster than a large one."""
+    if model.batch_size:
+        return model.batch_size
     pixels = 2**19 if model.device.type == "cuda" else 2**14
     if isinstance(model.space, ImageSpace):
         return max(pixels // math.prod(model.space.shape[1:]), 1)

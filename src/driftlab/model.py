@@ -28,6 +28,7 @@ class Model:
     class_counts: dict[str, int] = field(default_factory=dict)  # empty if unconditional
     device: torch.device = torch.device("cpu")  # noqa: RUF009
     dtype: torch.dtype = torch.float32
+    batch_size: int | None = None  # the most items to evaluate at once
 
     @cached_property
     def denoiser(self) -> NetworkDenoiser:

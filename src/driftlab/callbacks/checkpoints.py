@@ -48,7 +48,6 @@ class Checkpoints(Callback):
         self.every_steps, self.every_minutes, self.keep = every_steps, every_minutes, keep
 
     def on_train_start(self, trainer: Trainer, module: Any) -> None:
-        signals.listen()  # after Lightning has set its handler, which can hang under DDP
         self.saved_at = time.monotonic()
 
     def on_train_batch_end(self, trainer: Trainer, module: Any, *_: Any) -> None:

@@ -38,6 +38,15 @@ def _is_size(value: Any) -> bool:
     return all(_is_whole(side, 1) and side <= MAX_IMAGE_SIDE for side in sides)
 
 
+def _are_betas(value: Any) -> bool:
+    return isinstance(value, list) and [_is_number(b) and 0 <= b < 1 for b in value] == [True] * 2
+
+
+def _is_label(value: Any) -> bool:
+    labels = value if isinstance(value, list) and value else [value]
+    return all(isinstance(label, int | str) for label in labels)
+
+
 def _one_of(*choices: object) -> Rule:
     return (lambda value: value in choices), "one of " + ", ".join(str(c).lower() for c in choices)
 
@@ -74,6 +83,8 @@ RULES: dict[str, Rule] = {
     "trainer.log_every": COUNT,
     "trainer.micro_batch_size": _or_null(COUNT),
     "optim.lr": POSITIVE,
+    "optim.betas": (_are_betas, "two numbers in [0, 1), as in [0.9,0.999]"),
+    "label": _or_null((_is_label, "a class's name or number, or a list of them")),
     "optim.muon": FLAG,
     "optim.horizon": _or_null(COUNT),
     "optim.warmup_steps": WHOLE,
@@ -119,11 +130,15 @@ def check(job: Job) -> None:
         require(key in top_level, f"{key} is not an option.")
     for section in CLOSED_SECTIONS:
         for key in (f"{section}.{name}" for name in config.get(section, ())):
-            require(key in RULES or key == "optim.betas", f"{key} is not an option.")
+            require(key in RULES, f"{key} is not an option.")
     if job.kind == "sample":
         require(config["ckpt"], "Say which model to sample from: ckpt=RUN_DIR")
         for key in job.overrides:
             require(not is_within(key, *TRAINING_ONLY), f"{key} is an option of training only.")
+            require(
+                config["metrics"] or key == "data.root" or not is_within(key, "data"),
+                f"{key} says what to score against: pass metrics= too.",
+            )
     if config["run_dir"] and not config.get("resume") and not job.sweep:
         RunDirectory(config["run_dir"]).require_unused()
 

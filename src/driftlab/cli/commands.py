@@ -1,6 +1,7 @@
 """driftlab-train and driftlab-sample: from Hydra's config to a running job."""
 
 import os
+import re
 import sys
 from typing import Any, cast
 
@@ -14,13 +15,16 @@ from driftlab.cli import checks, sweeps
 from driftlab.errors import DriftlabError
 from driftlab.runs.components import CONFIGS
 from driftlab.runs.job import Job
-from driftlab.runs.launcher import device_count, launch
+from driftlab.runs.launcher import adopt_stored_devices, device_count, launch
 from driftlab.runs.worker import EXIT_INVALID, work
 
 OmegaConf.register_new_resolver("first_set", lambda a, b: str(b if a is None else a), replace=True)
 
 
 def train() -> None:
+    if any(argument.startswith("resume=") for argument in sys.argv):
+        # Hydra composes the default sampler, metric and logger, whose keys may not be the run's.
+        sys.argv = [re.sub(r"^(?=(sampler|metrics|logger)\.)", "++", a) for a in sys.argv]
     hydra.main(str(CONFIGS), "train", version_base="1.3")(_task)()
 
 
@@ -50,6 +54,7 @@ def _task(config: DictConfig) -> float | None:
 
 
 def _run(job: Job) -> tuple[int, str]:
+    adopt_stored_devices(job)
     try:
         checks.check(job)
     except DriftlabError as error:

@@ -5,6 +5,7 @@ import math
 import shutil
 import sys
 from collections.abc import Callable, Iterable
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +14,7 @@ from hydra.experimental.callback import Callback
 from omegaconf import DictConfig, OmegaConf
 
 from driftlab import signals
-from driftlab.files import write_json
-from driftlab.runs.components import build
+from driftlab.files import copy_file, write_json
 from driftlab.runs.directory import RunDirectory
 from driftlab.runs.job import Job
 
@@ -66,7 +66,7 @@ def run_cell(job: Job, settings: Any, run: Callable[[Job], tuple[int, str]]) -> 
     summary = json.loads(directory.summary.read_text())
     if summary["scores"]:
         return summary[summary["scores"][0]]
-    return summary.get("held_out_loss") or summary.get("loss", math.inf)
+    return summary.get("held_out_loss") or summary.get("loss") or math.inf
 
 
 def _skip_or_run(
@@ -75,14 +75,21 @@ def _skip_or_run(
     if job.config.get("resume"):
         return run(job)
     marker = directory.path / ".overrides.json"
+    identity = {**job.overrides, "model file": _model_stamp(job.config.get("ckpt"))}
     if not directory.is_unused():
-        if not marker.exists() or json.loads(marker.read_text()) != job.overrides:
-            return 1, f"{directory.path} holds a job with other settings. Sweep into a new folder."
+        if not marker.exists() or json.loads(marker.read_text()) != identity:
+            return 1, f"{directory.path} holds a job with other settings, or of an earlier model."
         if directory.summary.exists():
             print(f"Already finished: {directory.path}")
             return 0, ""
-    write_json(marker, job.overrides)
+    write_json(marker, identity)
     return run(job)
+
+
+def _model_stamp(ckpt: str | None) -> int | None:
+    """Changes when the model that a job samples from is trained further."""
+    files = [RunDirectory(ckpt).last_checkpoint, Path(ckpt)] if ckpt else []
+    return next((file.stat().st_mtime_ns for file in files if file.is_file()), None)
 
 
 class Sweep(Callback):
@@ -93,6 +100,10 @@ class Sweep(Callback):
         ]
         swept += map(_key, config.hydra.sweeper.get("params") or {})
         self.directory = Path(config.hydra.sweep.dir).absolute()
+        earlier = self.directory / f"earlier-report-{datetime.now():%Y-%m-%d_%H-%M-%S}"
+        for file in (self.directory / "results.csv", self.directory / "report.html"):
+            if file.exists():
+                copy_file(file, earlier / file.name)
         shutil.rmtree(self.directory / RECORDS, ignore_errors=True)
         write_json(
             self.directory / "sweep.json", {"format_version": SWEEP_FORMAT_VERSION, "swept": swept}
@@ -103,7 +114,10 @@ class Sweep(Callback):
 
         files = sorted((self.directory / RECORDS).glob("*.json"), key=lambda file: int(file.stem))
         records = [json.loads(file.read_text()) for file in files]
-        tracker = build(OmegaConf.to_container(config.logger, resolve=True))  # type: ignore[arg-type]
-        report(self.directory, records, tracker)
+        try:
+            logger: Any = OmegaConf.to_container(config.logger, resolve=True)
+            report(self.directory, records, logger)
+        except Exception as error:  # Hydra would turn it into a warning, and exit with 0
+            sys.exit(f"The sweep's report is not complete: {error}")
         if failures := sum(record["reason"] is not None for record in records):
             sys.exit(f"{failures} of {len(records)} jobs failed.")

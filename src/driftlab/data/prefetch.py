@@ -17,8 +17,9 @@ def one_step_ahead(
     def finished(step: int) -> Batch:
         if stream is None:
             return make(step)
-        with torch.cuda.stream(stream):
-            batch = make(step)
+        torch.cuda.set_device(device)  # both are settings of this thread alone
+        torch.cuda.set_stream(stream)
+        batch = make(step)
         stream.synchronize()
         for field in batch:
             if field is not None:  # its memory is not to be reused while the step reads it

@@ -13,7 +13,7 @@ from rich.table import Table
 from driftlab.console import console
 from driftlab.reports.charts import quality_chart
 from driftlab.reports.results import Ranking, Result, flat_table, rankings
-from driftlab.runs.tracking import Tracker
+from driftlab.runs.components import Config, build
 
 
 def _as_text(value: Any) -> Any:
@@ -65,7 +65,7 @@ def _print(ranked: list[Ranking], failures: list[Result]) -> None:
         console.print(f"Failed: {settings}: {failure.reason}")
 
 
-def report(directory: Path, records: list[dict[str, Any]], tracker: Tracker) -> None:
+def report(directory: Path, records: list[dict[str, Any]], logger: Config) -> None:
     results = [Result.read(record) for record in records]
     ranked, failures = rankings(results), [r for r in results if r.reason is not None]
     columns, rows = flat_table(results)
@@ -78,6 +78,7 @@ def report(directory: Path, records: list[dict[str, Any]], tracker: Tracker) -> 
     _print(ranked, failures)
     console.print(f"Report: {directory / 'report.html'}")
 
+    tracker = build(logger)
     identity = {"name": "results", "group": directory.name, "job_type": "report"}
     tracker.open(directory, identity, {})
     tracker.log_table(columns, rows)

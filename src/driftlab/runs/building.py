@@ -108,6 +108,8 @@ def load_initial_weights(model: Model, init: Stored) -> None:
 
 
 def restore_model(stored: Stored, device: torch.device, precision: str) -> Model:
+    if precision == "auto" and stored.header.config.get("trainer", {}).get("precision") == "32":
+        precision = "32"  # so that it scores as it did in training
     model = build_model(stored.header, stored.base_points, device, precision)
     load_weights(model, stored.weights)
     model.network.eval().requires_grad_(False)

@@ -20,13 +20,20 @@ GRACE_SECONDS = 10  # for the other ranks to end by themselves once one has fail
 SAVE_SECONDS = 120  # for a last save when the launcher itself has to go
 
 
+def adopt_stored_devices(job: Job) -> None:
+    """A resumed run keeps its devices, unless the command names others."""
+    if not job.config.get("resume") or "trainer" in job.overrides:
+        return
+    source = Path(job.config["resume"])
+    stored = RunDirectory(source if source.is_dir() else source.parent.parent).config
+    settings = yaml.safe_load(stored.read_text())["trainer"] if stored.exists() else {}
+    for key in settings.keys() & {"accelerator", "devices"}:
+        if f"trainer.{key}" not in job.overrides:
+            job.config["trainer"][key] = settings[key]
+
+
 def device_count(job: Job) -> int:
     settings = job.config["trainer"]
-    if job.config.get("resume") and not {"trainer", "trainer.devices"} & job.overrides.keys():
-        source = Path(job.config["resume"])
-        stored = RunDirectory(source if source.is_dir() else source.parent.parent).config
-        if stored.exists():
-            settings = yaml.safe_load(stored.read_text())["trainer"]
     if settings["devices"] != "auto":
         return settings["devices"]
     import torch  # slow to import

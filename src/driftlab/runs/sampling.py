@@ -62,7 +62,9 @@ class Sampling:
         self.header = stored.header
         config["sampler"] = _sampler_config(config["sampler"], stored.header.config["sampler"])
         model = building.restore_model(stored, device, settings["precision"])
-        self.model = replace(model, sampler=build(config["sampler"]))
+        self.model = replace(
+            model, sampler=build(config["sampler"]), batch_size=config["batch_size"]
+        )
         if settings["compile"] is True:
             model.network.compile()
 
@@ -80,7 +82,6 @@ class Sampling:
             config["label"],
             config["guidance"],
             noise,
-            config["batch_size"],
         )
         self.drawing.times()
         shape = model.space.shape
@@ -104,7 +105,7 @@ class Sampling:
         require(data, "This model does not say what it was trained on. Pass data=, to score it.")
         if "data.root" in self.job.overrides or not Path(data["root"]).exists():
             data["root"] = asked["root"]
-        data |= {key: asked[key] for key in ("path", "size") if asked[key]}
+        data |= {key: asked[key] for key in ("path", "size") if f"data.{key}" in self.job.overrides}
         dataset = building.build_dataset(data)
         self.model.space.encode(torch.tensor(dataset.items[:1]))  # refuses another shape
         if header.data_fingerprint not in (None, dataset.fingerprint):

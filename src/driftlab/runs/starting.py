@@ -19,7 +19,7 @@ from driftlab.runs.stored import Stored
 
 # What a resume may change. None of it alters the batches or the updates.
 CHANGEABLE = ("trainer", "checkpoint", "preview", "held_out", "score_every", "metrics", "sampler",
-    "logger", "data.root", "data.path", "trust")  # fmt: skip
+    "logger", "data.root", "data.path")  # fmt: skip
 NOT_STORED = ("resume", "run_dir", "trust")
 
 
@@ -75,6 +75,8 @@ def _inherit(job: Job, theirs: Config) -> Config:
     if "experiment" not in chosen:
         if "method" not in chosen:
             keys += ["method", "sampler"]
+            for text in job.overrides.values():  # such a piece may bring others with it
+                require(not text.startswith("method/"), f"With init=, {text} needs method= too.")
         if "data" not in chosen and "data" in theirs:
             keys += ["data", "metrics", "optim", "trainer.max_steps"]
     keys += [f"method.{key}" for key, value in config["method"].items() if value == "init"]
@@ -134,23 +136,19 @@ def _resume(job: Job, source: Path, trust: list[str]) -> Start:
 
 def _apply_overrides(job: Job, stored: Config, step: int) -> Config:
     config = copy.deepcopy(stored)
-    typed = config["run"]["overrides"]
-    replaced: list[str] = []
     for key, text in sorted(job.overrides.items()):
         value = lookup(job.config, key)
-        if key in NOT_STORED or (typed.get(key) == text and not is_within(key, *replaced)):
-            continue
         if key == "trainer":  # this group chooses the devices, and nothing else
             config["trainer"] |= {name: value[name] for name in ("accelerator", "devices")}
-        elif value is MISSING or value != lookup(config, key):
+        elif is_within(key, *CHANGEABLE):
+            assign(config, key, value)
+        elif key not in NOT_STORED:
+            is_repeated = text == config["run"]["overrides"].get(key)
             require(
-                is_within(key, *CHANGEABLE),
+                is_repeated or (value is not MISSING and value == lookup(config, key)),
                 f"{text} would change a run that is being resumed. Leave it out, or start a new "
                 "run from these weights with init=.",
             )
-            assign(config, key, value)
-        replaced.append(key)
-        typed[key] = text
 
     max_steps, horizon = config["trainer"]["max_steps"], config["optim"]["horizon"]
     require(max_steps >= step, f"trainer.max_steps={max_steps}, but the run is at step {step}.")

@@ -10,17 +10,28 @@ from lightning import Callback, Trainer
 from lightning.pytorch.plugins.environments import LightningEnvironment, TorchElasticEnvironment
 from lightning.pytorch.strategies import DDPStrategy
 
-from driftlab import ranks
+from driftlab import ranks, signals
 from driftlab.callbacks.checkpoints import AtomicCheckpointIO
+from driftlab.console import console
 
 STEPS_THAT_REPAY_COMPILING = 10_000
 
 
 def should_compile(setting: bool | str, device: torch.device, is_images: bool, steps: int) -> bool:
     """On a CPU the convolutions take most of the step, and compiling does not change them."""
-    if setting == "auto":
-        return device.type == "cuda" and is_images and steps >= STEPS_THAT_REPAY_COMPILING
-    return bool(setting)
+    if setting != "auto":
+        return bool(setting)
+    pays = device.type == "cuda" and is_images and steps >= STEPS_THAT_REPAY_COMPILING
+    return pays and all(ranks.gather(lambda: _can_compile(device)))
+
+
+def _can_compile(device: torch.device) -> bool:
+    try:
+        torch.compile(lambda x: x + 1)(torch.zeros(2, device=device))
+    except RuntimeError as error:  # no C compiler, no Python headers, or too old a GPU
+        console.print(f"Not compiling: {str(error).splitlines()[0]}")
+        return False
+    return True
 
 
 def make_trainer(device: torch.device, max_steps: int, callbacks: list[Callback]) -> Trainer:
@@ -44,7 +55,7 @@ def make_trainer(device: torch.device, max_steps: int, callbacks: list[Callback]
             ),
         }
     options["plugins"].append(AtomicCheckpointIO())
-    return Trainer(
+    trainer = Trainer(
         accelerator=device.type,
         max_steps=max_steps,
         max_epochs=-1,
@@ -56,3 +67,8 @@ def make_trainer(device: torch.device, max_steps: int, callbacks: list[Callback]
         use_distributed_sampler=False,
         **options,
     )
+    # Lightning's SIGTERM handling saves nothing, exits with 0, can hang under DDP, and makes
+    # every step wait for the GPU. It has no switch, so ours is put in its place.
+    trainer._signal_connector.register_signal_handlers = signals.listen  # type: ignore[method-assign]
+    trainer.fit_loop.epoch_loop._broadcast_sigterm_tensor = lambda: None  # type: ignore[method-assign]
+    return trainer

@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from driftlab import hardware, ranks, signals
+from driftlab import hardware, ranks
 from driftlab.callbacks.checkpoints import Checkpoints
 from driftlab.callbacks.ema import EMA
 from driftlab.callbacks.evaluation import Evaluation, HeldOutLoss, Preview, Scoring
@@ -84,7 +84,9 @@ class Training:
         batching = {key: config["data"][key] for key in building.BATCHING_KEYS}
         self.data = DataModule(dataset, self.model, config["seed"], **batching)
         self.ema = EMA(self.model.network, **config["ema"])
-        self.averaged = replace(self.model, network=self.ema.network)
+        self.averaged = replace(
+            self.model, network=self.ema.network, batch_size=settings["micro_batch_size"]
+        )
         self.module = build(
             config["method"]["objective"],
             model=self.model,
@@ -172,7 +174,6 @@ class Training:
         checkpoint = self.run.last_checkpoint if self.start.checkpoint else None
         trainer = make_trainer(self.device, step, callbacks)
         trainer.fit(self.module, datamodule=self.data, ckpt_path=checkpoint, weights_only=True)
-        signals.listen()
 
         final = Stored(
             replace(self.header, step=step), self.ema.network.state_dict(), self.base_points
@@ -183,7 +184,7 @@ class Training:
             evaluation.finish(step, self.module)
         if ranks.is_first():
             checkpoints.keep_if_best(step)
-            self._conclude(journal.rows[step], progress.seconds, scoring, evaluations)
+            self._conclude(journal.rows.get(step, {}), progress.seconds, scoring, evaluations)
 
     def _conclude(
         self,
@@ -202,7 +203,7 @@ class Training:
             self.device,
             nfe=scoring.nfe if scoring else None,
             step=steps,
-            loss=last_row["train/loss"],
+            loss=last_row.get("train/loss"),
             held_out_loss=last_row.get("eval/held_out_loss"),
             train_seconds=seconds,
             seconds=time.perf_counter() - self.started,

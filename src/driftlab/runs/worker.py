@@ -14,11 +14,13 @@ from driftlab.runs.job import Job
 EXIT_INVALID = 1
 
 
-def work(job: Job) -> tuple[int, str]:
-    """Run the job in this process. Returns the exit code, and the reason if it is not zero."""
-    sys.path.append(os.getcwd())  # where a user's own components are found
+def _execute(job: Job) -> None:
+    # Imported here, so that a sweep's parent never waits for torch, nor sampling for Lightning.
+    import torch
+
+    from driftlab import ranks
+
     try:
-        # Imported here, so that a sweep's parent never waits for torch, nor sampling for Lightning.
         if job.kind == "train":
             from driftlab.runs.training import Training
 
@@ -27,9 +29,21 @@ def work(job: Job) -> tuple[int, str]:
             from driftlab.runs.sampling import Sampling
 
             Sampling(job).execute()
-        from driftlab import ranks
+    except torch.OutOfMemoryError as error:
+        remedy = (
+            "resume with a low trainer.micro_batch_size"
+            if job.kind == "train"
+            else "lower batch_size"
+        )
+        raise DriftlabError(f"The GPU is out of memory: {remedy}.") from error
+    ranks.leave()
 
-        ranks.leave()
+
+def work(job: Job) -> tuple[int, str]:
+    """Run the job in this process. Returns the exit code, and the reason if it is not zero."""
+    sys.path.append(os.getcwd())  # where a user's own components are found
+    try:
+        _execute(job)
     except (DriftlabError, OSError) as error:
         if os.environ.get("HYDRA_FULL_ERROR"):
             raise
