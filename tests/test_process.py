@@ -10,6 +10,7 @@ from scipy import stats
 from driftlab import process as p
 from driftlab import samplers
 from driftlab.errors import DriftlabError
+from driftlab.networks import MLP
 from driftlab.randomness import RowNoise, draw_rows, standard_normal
 
 paths = st.sampled_from(list(PATHS.values()))
@@ -147,6 +148,21 @@ def test_ot_keeps_labels_with_their_images_and_each_class_meets_the_whole_base()
         mine = paired[label == value, 0]
         assert torch.equal(mine.sort().values, x1[label == value, 0].sort().values)
         assert torch.equal(mine.argsort(), x0[label == value, 0].argsort())  # optimal on a line
+
+
+@pytest.mark.parametrize("path", [p.Linear(), Arc()])
+def test_a_trained_flow_carries_the_annulus_to_a_point(path):
+    network, point = MLP((2,), width=32, depth=2), torch.tensor([[0.5, -0.3]])
+    method = p.Method(path, base=p.Annulus())
+    denoiser, optimizer = method.denoiser(network), torch.optim.Adam(network.parameters(), 1e-2)
+    for _ in range(300):
+        optimizer.zero_grad()
+        p.flow_matching_loss(
+            denoiser, method.batch(denoiser, point.expand(256, 2))
+        ).mean().backward()
+        optimizer.step()
+    ends = samplers.Midpoint().sample(denoiser, method.base.sample((200, 2)))
+    assert (ends - point).norm(dim=1).mean() < 0.15  # they start 2.3 away
 
 
 def test_annulus_is_uniform_over_its_area():

@@ -1,8 +1,8 @@
 # @package _global_
-# Predicts the clean data.
+# Predicts the clean data. Unweighted, the loss would be nearly all at high noise.
 defaults:
   - /method/times: uniform
-  - /method/weighting: none
+  - /method/weighting: min_snr
   - /method/path: vp_linear
   - /method/target: x0
   - /method/base: gaussian

@@ -10,11 +10,12 @@ from PIL import Image
 from driftlab.drawing import Drawing
 from driftlab.files import atomic
 from driftlab.model import Model
-from driftlab.spaces import ImageSpace
+from driftlab.spaces import ImageSpace, VectorSpace
 
 GRID_SIDE = 512  # small images are enlarged until the grid is about this wide
 MAX_IMAGES = 256
 MAX_POINTS = 4096
+STDS_SHOWN = 3.2
 TRAJECTORIES = 48
 CLASS_COLUMNS = range(3, 17)  # so many classes get a column each
 
@@ -38,30 +39,29 @@ def image_grid(images: np.ndarray, columns: int | None = None) -> Image.Image:
 
 def scatter(
     points: np.ndarray,
+    space: VectorSpace,
     trajectories: np.ndarray | None = None,
     labels: np.ndarray | None = None,
-    frame: np.ndarray | None = None,
 ) -> Image.Image:
-    """The first two columns, or a histogram of one. The axes fit `frame`, or else the points."""
+    """The first two columns, or a histogram of one. The data sets the axes, so pictures compare."""
     from matplotlib.backends.backend_agg import FigureCanvasAgg  # slow to import
     from matplotlib.figure import Figure
 
     canvas = FigureCanvasAgg(Figure(figsize=(4.8, 4.8), layout="tight"))
     axes = canvas.figure.subplots()
+    reaches = [
+        STDS_SHOWN * std or abs(mean) + 1 for mean, std in zip(space.mean, space.std, strict=True)
+    ]
+    limits = [(mean - reach, mean + reach) for mean, reach in zip(space.mean, reaches, strict=True)]
     if points.shape[1] == 1:
-        axes.hist(points[:, 0], bins=60)
+        axes.hist(points[:, 0], bins=60, range=limits[0])
     else:
         if trajectories is not None:
             axes.plot(trajectories[..., 0].T, trajectories[..., 1].T, c="0.55", lw=0.5, zorder=0)
             axes.scatter(trajectories[:, 0, 0], trajectories[:, 0, 1], s=6, c="0.35")
         colors = "C0" if labels is None else [f"C{label % 10}" for label in labels]
         axes.scatter(points[:, 0], points[:, 1], s=4, c=colors, linewidths=0)
-        low, high = np.quantile((points if frame is None else frame)[:, :2], [0.005, 0.995], axis=0)
-        margin = np.where(high > low, 0.3 * (high - low), np.abs(high) + 1)
-        axes.set(
-            xlim=(low[0] - margin[0], high[0] + margin[0]),
-            ylim=(low[1] - margin[1], high[1] + margin[1]),
-        )
+        axes.set(xlim=limits[0], ylim=limits[1])
     canvas.draw()
     return Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
 
@@ -86,12 +86,13 @@ def drawn(drawing: Drawing, count: int, trajectory: bool = False) -> np.ndarray:
 
 def picture(drawing: Drawing, samples: np.ndarray, columns: int | None = None) -> Image.Image:
     """Of a drawing's first samples."""
-    if samples.ndim == 4:
+    space = drawing.model.space
+    if isinstance(space, ImageSpace):
         classes = 0 if drawing.cycle is None else len(drawing.cycle)
         return image_grid(samples, columns or (classes if classes in CLASS_COLUMNS else None))
     trajectories = drawn(drawing, min(TRAJECTORIES, len(samples)), trajectory=True)
     labels = drawing.labels(range(len(samples)))
-    return scatter(samples, trajectories, None if labels is None else labels.numpy())
+    return scatter(samples, space, trajectories, None if labels is None else labels.numpy())
 
 
 def save(image: Image.Image, path: Path) -> None:

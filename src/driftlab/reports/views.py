@@ -8,6 +8,7 @@ import torch
 from driftlab.drawing import Drawing
 from driftlab.process import Gaussian
 from driftlab.reports.pictures import drawn, image_grid, picture, save, scatter, shown_count
+from driftlab.spaces import ImageSpace
 
 COLUMNS = 10
 MAX_CLASSES = 100
@@ -54,7 +55,8 @@ def animation(drawing: Drawing, directory: Path) -> None:
     count = min(shown_count(drawing), 64 if len(drawing.model.space.shape) > 1 else 1000)
     states = drawn(drawing, count, trajectory=True).swapaxes(0, 1)
     shown = states[np.unique(np.linspace(0, len(states) - 1, MAX_FRAMES).round().astype(int))]
-    frames = [image_grid(x) if x.ndim == 4 else scatter(x, frame=states[-1]) for x in shown]
+    space = drawing.model.space
+    frames = [image_grid(x) if isinstance(space, ImageSpace) else scatter(x, space) for x in shown]
     durations = [max(2500 // len(frames), 40)] * (len(frames) - 1) + [1500]
     frames[0].save(
         directory / "animation.gif",

@@ -31,21 +31,23 @@ UNSUPPORTED_SETTINGS = {
 }
 
 
-def _json(name: str, file: str) -> dict[str, Any] | None:
-    from huggingface_hub import hf_hub_download
-    from huggingface_hub.errors import EntryNotFoundError, LocalEntryNotFoundError
+def _config_folder(name: str) -> Path:
+    from huggingface_hub import snapshot_download
 
     if Path(name).is_dir():
-        return json.loads(Path(name, file).read_text()) if Path(name, file).exists() else None
+        return Path(name)
     try:
-        return json.loads(Path(hf_hub_download(name, file)).read_text())
+        return Path(snapshot_download(name, allow_patterns="*.json"))
     except Exception as error:  # the Hub's client raises many kinds
-        if isinstance(error, EntryNotFoundError) and not isinstance(error, LocalEntryNotFoundError):
-            return None
         raise DriftlabError(
             f"{name} is not a checkpoint or run directory here, and it could not be fetched from "
             f"Hugging Face ({type(error).__name__})."
         ) from error
+
+
+def _json(path: Path) -> dict[str, Any]:
+    require(path.exists(), f"{path.parent} is not a diffusers pipeline: it has no {path.name}.")
+    return json.loads(path.read_text())
 
 
 def _method(scheduler: dict[str, Any]) -> dict[str, Any]:
@@ -76,9 +78,8 @@ def _method(scheduler: dict[str, Any]) -> dict[str, Any]:
 
 
 def read_pipeline(name: str) -> Stored:
-    index = _json(name, "model_index.json")
-    if index is None:
-        raise DriftlabError(f"{name} is not a diffusers pipeline: it has no model_index.json.")
+    folder = _config_folder(name)
+    index = _json(folder / "model_index.json")
     parts = {key: value for key, value in index.items() if not key.startswith("_")}
     require(
         set(parts) == {"unet", "scheduler"} and parts["unet"][1] == "UNet2DModel",
@@ -91,8 +92,8 @@ def read_pipeline(name: str) -> Stored:
         raise DriftlabError(f"{name} needs diffusers: pip install diffusers") from error
 
     # Early pipelines keep their parts at the top, and later ones in a folder each.
-    nested = _json(name, "scheduler/scheduler_config.json")
-    method = _method(nested or _json(name, "scheduler_config.json") or {})
+    nested = (folder / "scheduler").is_dir()
+    method = _method(_json((folder / "scheduler" if nested else folder) / "scheduler_config.json"))
     unet = UNet2DModel.from_pretrained(
         name, subfolder="unet" if nested else None, low_cpu_mem_usage=False
     )
