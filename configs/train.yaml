@@ -1,13 +1,13 @@
 defaults:
   - _self_
   - common
-  - sampler: midpoint
+  - sampler: auto
   - model: small
   - optim: muon
   - metrics: pixel
   - trainer: default
   - logger: wandb
-  - method: cfm  # picks a sampler
+  - method: cfm
   - data: digits  # picks a model, an optimiser, a metric and a number of steps
   - experiment: null
 

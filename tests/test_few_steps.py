@@ -15,6 +15,7 @@ from oracles import PATHS, Arc, standardised_mixture
 
 import driftlab
 from driftlab import process, samplers
+from driftlab.drawing import Drawing
 from driftlab.samplers.bands import Bands
 from driftlab.samplers.fitted import accurate_trajectories
 
@@ -76,6 +77,39 @@ def test_a_fit_is_cached_by_weights_steps_and_guidance_and_costed_apart(trained)
     assert calls("sampler.steps=4") == (4, 4)
     assert calls("guidance=2") == (6, 126)
     assert calls("weights=raw") == (3, 63)
+
+
+def test_the_default_sampler_fits_only_for_many_samples(trained):
+    flow, diffusion = (
+        driftlab.load(trained(*DIGITS, f"method={name}")) for name in ("cfm", "ddpm")
+    )
+    chosen = [
+        Drawing(flow, 64),
+        Drawing(diffusion, 64),
+        Drawing(flow, 50_000),
+        Drawing(flow, 50_000, samplers.Automatic(steps=5)),
+    ]
+    assert [type(drawing.sampler).__name__ for drawing in chosen] == [
+        "Midpoint",
+        "DPMPlusPlus",
+        "Fitted",
+        "Midpoint",
+    ]
+
+
+def test_training_scores_with_the_fitted_solver_and_sample_agrees():
+    train(
+        *SPIRAL,
+        "sampler=fitted",
+        "sampler.steps=3",
+        "metrics=pixel",
+        "metrics.num_samples=50",
+        "trainer.max_steps=9",
+        "run_dir=run",
+    )
+    sample("ckpt=run", "metrics=pixel", "num_samples=50", "run_dir=again")
+    assert summary("run")["nfe"] == 3 and summary("again")["fit_network_calls"] == 0
+    assert summary("again")["w1_50"] == summary("run")["w1_50"]
 
 
 def pipeline(**scheduler):

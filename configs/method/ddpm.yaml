@@ -7,7 +7,6 @@ defaults:
   - /method/target: noise
   - /method/base: gaussian
   - /method/coupling: independent
-  - override /sampler: dpmpp
   - _self_
 
 method:

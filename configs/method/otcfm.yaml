@@ -7,7 +7,6 @@ defaults:
   - /method/target: velocity
   - /method/base: gaussian
   - /method/coupling: ot
-  - override /sampler: midpoint
   - _self_
 
 method:

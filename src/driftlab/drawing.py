@@ -14,11 +14,14 @@ from driftlab.errors import DriftlabError, require
 from driftlab.process import Clipped, Denoiser, Guided, NetworkDenoiser
 from driftlab.randomness import RowNoise, draw_rows
 from driftlab.ranks import pieces
-from driftlab.samplers import Dopri5, Fitted, Sampler
+from driftlab.samplers import Automatic, Dopri5, Fitted, Sampler
+from driftlab.samplers.fitted import fitting_count
 from driftlab.spaces import ImageSpace
 
 if TYPE_CHECKING:
     from driftlab.model import Model
+
+SAMPLES_THAT_REPAY_A_FIT = 40  # for each one that it is fitted on: the fit then adds a tenth
 
 # A class's name or number, or a list of them to repeat in turn. None follows the training set.
 Label = int | str | Sequence[int | str] | None
@@ -77,6 +80,9 @@ class Drawing:
             )
         self.model, self.count, self.seed, self.stream = model, count, seed, stream
         self.sampler = sampler or model.sampler
+        if isinstance(self.sampler, Automatic):
+            fit_is_cheap = count >= SAMPLES_THAT_REPAY_A_FIT * fitting_count(model.space.shape)
+            self.sampler = self.sampler.choose(model.denoiser, fit_is_cheap)
         self.guidance, self.noise = guidance, noise
         self.batch_size = batch_size or default_batch_size(model)
         listed = [label] if isinstance(label, int | str | np.integer) else label

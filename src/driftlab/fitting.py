@@ -1,7 +1,6 @@
 """Fits sampler=fitted on first use, and remembers the fit."""
 
 import hashlib
-import math
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -15,10 +14,15 @@ from driftlab.console import progress_bar
 from driftlab.drawing import Drawing
 from driftlab.files import atomic, cache_directory, digest_of
 from driftlab.model import Model
-from driftlab.samplers.fitted import MAX_STEPS, Fitted, Trajectories, accurate_trajectories
+from driftlab.samplers.fitted import (
+    MAX_STEPS,
+    Fitted,
+    Trajectories,
+    accurate_trajectories,
+    fitting_count,
+)
 
 CACHE_VERSION = 1
-FIT_VALUES = 16 * 3 * 32 * 32  # sixteen CIFAR-10 images' worth
 
 
 def _identity(value: object) -> object:
@@ -50,7 +54,7 @@ def _cached(path: Path, make: Callable[[], dict[str, Tensor]]) -> dict[str, Tens
 def fit_or_recall(wanted: Drawing, sampler: Fitted) -> tuple[Fitted, dict[str, float]]:
     """The fitted sampler, and what fitting cost this time. Its noise is never sampled from."""
     model, steps, started = wanted.model, len(wanted.times()) - 1, time.perf_counter()
-    rows = range(min(max(FIT_VALUES // math.prod(model.space.shape), 8), 2048))
+    rows = range(fitting_count(model.space.shape))
     drawing = Drawing(model, len(rows), sampler, guidance=wanted.guidance, stream="fitting")
     denoiser = drawing.denoiser(rows)
     folder = cache_directory(

@@ -28,9 +28,10 @@ MOST_EVALUATIONS = 20
 
 def sampler_calls(model: Model) -> int:
     """Roughly, for one sample."""
-    if isinstance(model.sampler, Dopri5):
+    drawing = Drawing(model, 1)
+    if isinstance(drawing.sampler, Dopri5):
         return 150
-    return (len(Drawing(model, 1).times()) - 1) * (2 if isinstance(model.sampler, TwoStage) else 1)
+    return (len(drawing.times()) - 1) * (2 if isinstance(drawing.sampler, TwoStage) else 1)
 
 
 class Evaluation(Callback):
@@ -143,6 +144,7 @@ class Scoring(Evaluation):
 
         score = self.metric.score(self.model, samples(), count)
         self.nfe = sum(ranks.gather(lambda: drawing.tally.network_calls)) / count or None
+        self.sampler_name = type(drawing.sampler).__name__
         self.journal.record(step, {f"eval/{name}": value for name, value in score.values.items()})
         console.print(f"Step {step}: {score}")
         return score

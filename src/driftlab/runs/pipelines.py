@@ -110,7 +110,7 @@ def read_pipeline(name: str) -> Stored:
         "config": config,
         "timesteps": len(method["path"]["betas"]),
     }
-    sampler = {"_target_": "driftlab.samplers.DPMPlusPlus"}
+    sampler = {"_target_": "driftlab.samplers.Automatic"}
     shape = [config["in_channels"], *([size, size] if isinstance(size, int) else size)]
     header = Header({"method": method, "model": network, "sampler": sampler}, {"shape": shape})
     return Stored(header, {f"unet.{key}": value for key, value in unet.state_dict().items()})

@@ -205,6 +205,7 @@ class Sampling:
             **facts,
             seconds=time.perf_counter() - self.started,
             num_samples=self.count,
+            sampler=type(self.drawing.sampler).__name__,
             times=self.drawing.times(),
             seed=self.config["seed"],
             model=self.header.config.get("run", {}).get("name"),

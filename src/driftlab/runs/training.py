@@ -19,7 +19,7 @@ from driftlab.errors import require
 from driftlab.files import copy_file
 from driftlab.objectives import Optimization
 from driftlab.process import Reflow
-from driftlab.runs import building, formats, records, reflow_pairs, starting
+from driftlab.runs import building, formats, records, reflow_pairs, resuming, starting
 from driftlab.runs.components import build
 from driftlab.runs.job import Job
 from driftlab.runs.journal import Journal
@@ -35,7 +35,7 @@ class Training:
         self.started = time.perf_counter()
         self.job = job
         ranks.join(hardware.choose_device(job.config["trainer"]["accelerator"]))
-        self.start = starting.settle(job)
+        self.start = resuming.resume(job) if resuming.is_resume(job) else starting.begin(job)
         self.config = config = self.start.config
         settings, resumed = config["trainer"], self.start.resumed
         self.device = hardware.choose_device(settings["accelerator"])
@@ -121,7 +121,7 @@ class Training:
 
     def _open(self, first_step: int) -> None:
         if self.start.checkpoint:
-            starting.set_aside_later_work(self.run, self.start.checkpoint, first_step)
+            resuming.set_aside_later_work(self.run, self.start.checkpoint, first_step)
         identity = {key: self.config["run"][key] for key in ("id", "name", "group")}
         self.tracker.open(self.run.path, identity, building.without(self.config, "run"))
         self.run.summary.unlink(missing_ok=True)
@@ -202,6 +202,7 @@ class Training:
             scoring.final if scoring else None,
             self.device,
             nfe=scoring.nfe if scoring else None,
+            sampler=scoring.sampler_name if scoring else None,
             step=steps,
             loss=last_row.get("train/loss"),
             held_out_loss=last_row.get("eval/held_out_loss"),

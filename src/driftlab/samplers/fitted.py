@@ -4,6 +4,7 @@ Each step is a weighted sum of the current point and all the model's outputs so 
 weight for each frequency band. The weights are least-squares fits to accurate trajectories.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -27,6 +28,11 @@ class Trajectories(NamedTuple):
     times: Tensor  # (steps + 1,)
     states: Tensor  # (steps + 1, batch, ...)
     outputs: Tensor  # (steps, batch, ...)
+
+
+def fitting_count(shape: Sequence[int]) -> int:
+    """How many trajectories to fit on: sixteen CIFAR-10 images' worth of values."""
+    return min(max(16 * 3 * 32 * 32 // math.prod(shape), 8), 2048)
 
 
 def _output(denoiser: Denoiser, x: Tensor, t: Time) -> Tensor:

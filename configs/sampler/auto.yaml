@@ -1,0 +1,5 @@
+_target_: driftlab.samplers.Automatic
+steps: null
+nfe: null
+grid: null
+clip: true
