@@ -9,8 +9,6 @@ from driftlab.errors import require
 from driftlab.process import Denoiser
 from driftlab.process.paths import MAX_NOISE_RATIO, MIN_NOISE_RATIO
 
-FEWEST_QUADRATIC_STEPS = 10  # with fewer, the first step is too long to recover from
-
 
 def _ramp(start: float, end: float, points: int) -> Tensor:
     return torch.linspace(start, end, points, dtype=torch.float64)
@@ -62,10 +60,7 @@ SPACINGS: dict[str, Callable[[Denoiser, int], Tensor]] = {
 
 def time_grid(denoiser: Denoiser, steps: int, spacing: str | None = None) -> list[float]:
     """The steps + 1 times of a named spacing, or of the path's own default."""
-    if spacing is None:
-        spacing = denoiser.path.default_grid
-        if spacing == "quadratic" and steps < FEWEST_QUADRATIC_STEPS:
-            spacing = "uniform"
+    spacing = spacing or denoiser.path.default_grid
     require(spacing in SPACINGS, f"Unknown grid '{spacing}'. Choose from {', '.join(SPACINGS)}.")
     starts = SPACINGS[spacing](denoiser, steps).clamp(min=denoiser.t_min)
     return [denoiser.t_max, *starts[1:].tolist(), 0.0]

@@ -30,12 +30,18 @@ def _advance(path: AffinePath, x: Tensor, x0: Tensor, t: float, s: float) -> Ten
     return sigma_s / sigma_t * x + (alpha_s - sigma_s * alpha_t / sigma_t) * x0
 
 
-@dataclass(kw_only=True)
-class DPMPlusPlus(Sampler):
-    """DPM-Solver++(2M) (Lu et al., algorithm 2). The last step is of first order."""
-
+class Multistep(Sampler):
     default_steps = 20
     needs = (Offer.ENDPOINTS,)
+
+    def spaced(self, denoiser: Denoiser, steps: int, spacing: str | None) -> list[float]:
+        if spacing is None and denoiser.path.default_grid == "quadratic" and steps < 10:
+            spacing = "uniform"  # extrapolating across so long a first step would overshoot
+        return super().spaced(denoiser, steps, spacing)
+
+
+class DPMPlusPlus(Multistep):
+    """DPM-Solver++(2M) (Lu et al., algorithm 2). The last step is of first order."""
 
     def solve(
         self, denoiser: Denoiser, x: Tensor, times: Sequence[float], noise: Noise = torch.randn_like
@@ -71,13 +77,10 @@ def _unipc_estimate(start: Estimate, others: Sequence[Estimate], end_log_ratio: 
 
 
 @dataclass(kw_only=True)
-class UniPC(Sampler):
+class UniPC(Multistep):
     """A predictor, and a corrector that reuses the next step's network call."""
 
     order: int = 2
-
-    default_steps = 20
-    needs = (Offer.ENDPOINTS,)
 
     def __post_init__(self) -> None:
         super().__post_init__()
