@@ -53,7 +53,11 @@ def main(folder: Path, training: list[str], pairs: int) -> None:
     compare("ddpm", ["ddpm"], f"sampler=ddpm sampler.variance=small,large {few}")
     compare("ddim", ["ddpm"], f"sampler=ddim {few}")
     compare("targets", ["ddpm_x0", "ddpm_prev"], "sampler=ddim sampler.steps=50")
-    compare("straightness", FLOWS, f"sampler=euler sampler.steps={','.join(map(str, EULER_STEPS))}")
+    compare(
+        "straightness",
+        FLOWS,
+        f"sampler=euler sampler.grid=uniform sampler.steps={','.join(map(str, EULER_STEPS))}",
+    )
     poster(folder, [2, 50])
     print("Reports:", *sorted(folder.glob("*/report.html")), folder / "flows.png", sep="\n")
 
