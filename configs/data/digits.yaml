@@ -1,7 +1,6 @@
 # @package _global_
 defaults:
   - override /model: tiny
-  - override /optim: muon_tiny
   - _self_
 
 data:
