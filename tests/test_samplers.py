@@ -25,7 +25,7 @@ SAMPLERS = {
     "ddpm_large": s.DDPM(steps=300, variance="large"),
     "ddim": s.DDIM(steps=150),
     "ddim_eta": s.DDIM(steps=300, eta=0.5),
-    "euler": s.Euler(steps=150),
+    "euler": s.Euler(steps=300),
     "midpoint": s.Midpoint(steps=40),
     "heun": s.Heun(steps=50),
     "dopri5": s.Dopri5(),
