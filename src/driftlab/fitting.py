@@ -2,17 +2,14 @@
 
 import hashlib
 import time
-from collections.abc import Callable
-from pathlib import Path
 
 import torch
-from filelock import FileLock
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file
 from torch import Tensor
 
 from driftlab.console import progress_bar
 from driftlab.drawing import Drawing
-from driftlab.files import atomic, cache_directory, digest_of
+from driftlab.files import cache_directory, digest_of
 from driftlab.model import Model
 from driftlab.samplers.fitted import (
     MAX_STEPS,
@@ -21,6 +18,7 @@ from driftlab.samplers.fitted import (
     accurate_trajectories,
     fitting_count,
 )
+from driftlab.tensor_cache import ensure_cached
 
 CACHE_VERSION = 1
 
@@ -42,15 +40,6 @@ def _model_key(model: Model) -> str:
     return digest_of(CACHE_VERSION, [_identity(piece) for piece in pieces])
 
 
-def _cached(path: Path, make: Callable[[], dict[str, Tensor]]) -> dict[str, Tensor]:
-    with FileLock(path.with_suffix(".lock")):
-        if not path.exists():
-            tensors = {name: value.cpu().contiguous() for name, value in make().items()}
-            with atomic(path) as temporary:
-                save_file(tensors, temporary)
-    return load_file(path)
-
-
 def fit_or_recall(wanted: Drawing, sampler: Fitted) -> tuple[Fitted, dict[str, float]]:
     """The fitted sampler, and what fitting cost this time. Its noise is never sampled from."""
     model, steps, started = wanted.model, len(wanted.times()) - 1, time.perf_counter()
@@ -70,20 +59,19 @@ def fit_or_recall(wanted: Drawing, sampler: Fitted) -> tuple[Fitted, dict[str, f
             "Fitting the solver", evaluations * denoiser.calls_per_evaluation
         ) as advance:
             drawing.on_call = advance
-            stored = _cached(
+            ensure_cached(
                 trajectories,
                 lambda: accurate_trajectories(denoiser, drawing.starts(rows))._asdict(),
             )
-            fitted = sampler.fit(
-                denoiser, Trajectories(**{k: v.to(model.device) for k, v in stored.items()})
-            )
+            accurate = Trajectories(**load_file(trajectories, str(model.device)))
+            fitted = sampler.fit(denoiser, accurate)
         times = torch.tensor(fitted.grid, dtype=torch.float64)
         return {
             "times": times,
             **{str(k): weights for k, weights in enumerate(fitted.weights or ())},
         }
 
-    stored = _cached(folder / f"{steps}-steps.safetensors", fit)
+    stored = load_file(ensure_cached(folder / f"{steps}-steps.safetensors", fit))
     cost = {
         "fit_network_calls": drawing.tally.network_calls,
         "fit_seconds": time.perf_counter() - started,

@@ -7,19 +7,19 @@ from typing import Any
 
 import numpy as np
 import torch
-from filelock import FileLock
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file
 from torch import Tensor
 
 from driftlab import ranks, signals
 from driftlab.console import progress_bar
 from driftlab.data import Dataset
 from driftlab.errors import require
-from driftlab.files import atomic, cache_directory, digest_of
+from driftlab.files import cache_directory, digest_of
 from driftlab.metrics import distances
 from driftlab.metrics.extractors import Dinov2, Extractor, Inception, Pixel
 from driftlab.metrics.metric import Metric, Score
 from driftlab.model import Model
+from driftlab.tensor_cache import ensure_cached
 
 CACHE_VERSION = 1
 MAX_KERNEL_SAMPLES = 5000  # the kernel distance needs the features themselves
@@ -79,15 +79,7 @@ class SampleQuality(Metric):
     def _reference(self) -> dict[str, Tensor]:
         key = digest_of(CACHE_VERSION, self._reference_protocol, repr(self.space))
         path = cache_directory("statistics") / f"{key}.safetensors"
-
-        def ensure_cached() -> None:
-            with FileLock(path.with_suffix(".lock")):
-                if not path.exists():
-                    statistics = self._measure_reference()
-                    with atomic(path) as temporary:
-                        save_file(statistics, temporary)
-
-        ranks.gather(ensure_cached)
+        ranks.gather(lambda: ensure_cached(path, self._measure_reference))
         return load_file(path, str(self.device))
 
     def _measure_reference(self) -> dict[str, Tensor]:
@@ -103,7 +95,7 @@ class SampleQuality(Metric):
             self._features(batches()), moments.to(self.device), MAX_KERNEL_SAMPLES
         )
         mean, covariance = moments.mean_and_covariance()
-        factor = distances.covariance_factor(covariance).contiguous()
+        factor = distances.covariance_factor(covariance)
         return {"mean": mean, "factor": factor, "features": features}
 
     def _features(self, batches: Iterable[Tensor]) -> Iterator[Tensor]:
