@@ -33,25 +33,28 @@ def test_any_channel_count_and_size_and_no_sample_sees_another(channels, rows, c
     torch.testing.assert_close(output[1:2], network(x[1:2], time[1:2]), atol=1e-3, rtol=1e-3)
 
 
-def test_upsample_is_nearest_neighbour_then_convolution():
-    layer, x = Upsample(4), torch.randn(2, 4, 3, 5)
+@pytest.mark.parametrize("shape", [(2, 4, 3, 5), (4, 40, 6, 7)])  # folded, and Winograd's way
+def test_upsample_is_nearest_neighbour_then_convolution(shape):
+    layer, x = Upsample(shape[1]), torch.randn(shape)
     doubled = torch.nn.functional.interpolate(x, scale_factor=2)
-    torch.testing.assert_close(
-        layer(x), torch.nn.functional.conv2d(doubled, layer.weight, layer.bias, padding=1)
-    )
+    plain = torch.nn.functional.conv2d(doubled, layer.weight, layer.bias, padding=1)
+    assert (layer(x) - plain).norm() < 1e-5 * plain.norm()
 
 
 @given(
-    st.sampled_from([(64, 4, 4), (3, 8, 44), (1, 64, 36)]),
-    st.sampled_from([128, 136]),
+    st.sampled_from([(64, 4, 4), (3, 8, 44), (1, 64, 66), (90, 7, 7), (5, 14, 11), (200, 3, 4)]),
+    st.sampled_from([(40, 40), (96, 32), (33, 70)]),
+    st.booleans(),
     st.booleans(),
 )
-def test_winograd_gives_the_plain_convolution_and_its_gradients(shape, inputs, channels_last):
-    layer, x = Conv3x3(inputs, 128), torch.randn(shape[0], inputs, *shape[1:])
+def test_winograd_gives_the_plain_convolution_and_its_gradients(
+    shape, sizes, channels_last, trains
+):
+    layer, x = Conv3x3(*sizes).requires_grad_(trains), torch.randn(shape[0], sizes[0], *shape[1:])
     x = (x.contiguous(memory_format=torch.channels_last) if channels_last else x).requires_grad_()
     fast, plain = layer(x), torch.nn.Conv2d.forward(layer, x)
     assert type(fast.grad_fn) is not type(plain.grad_fn)
-    upstream, leaves = torch.randn_like(plain), (x, layer.weight, layer.bias)
+    upstream, leaves = torch.randn_like(plain), [x, *(layer.parameters() if trains else ())]
     results = [(y, *torch.autograd.grad(y.add_(1), leaves, upstream)) for y in (fast, plain)]
     for ours, theirs in zip(*results, strict=True):
         assert (ours - theirs).norm() < 1e-5 * theirs.norm()

@@ -60,17 +60,19 @@ class SelfAttention(nn.Module):
         return x + self.out(mixed.reshape(batch, height, width, channels)).permute(0, 3, 1, 2)
 
 
-class Upsample(nn.Conv2d):
+class Upsample(Conv3x3):
     """Nearest-neighbour doubling, then a 3 x 3 convolution, in 4/9 of the multiplications.
 
     Neighbouring taps read the same source pixel, so their weights are summed beforehand.
-    That leaves a transposed convolution with a 4 x 4 kernel.
+    That leaves a transposed convolution with a 4 x 4 kernel. Winograd's way needs fewer still.
     """
 
     def __init__(self, channels: int) -> None:
-        super().__init__(channels, channels, 3, padding=1)
+        super().__init__(channels, channels)
 
     def forward(self, x: Tensor) -> Tensor:
+        if self.pays(x, magnification=2):
+            return super().forward(nn.functional.interpolate(x, scale_factor=2))
         padded = nn.functional.pad(self.weight, (1, 1, 1, 1))
         rows = padded[:, :, 1:] + padded[:, :, :-1]
         kernel = (rows[..., 1:] + rows[..., :-1]).flip(2, 3).transpose(0, 1)

@@ -1,17 +1,22 @@
-"""Wide 3 x 3 convolutions in a quarter of the multiplications, for a CPU in float32.
+"""3 x 3 convolutions in a quarter of the multiplications, for a CPU in float32.
 
 This is Winograd's F(4 x 4, 3 x 3) (Lavin and Gray): a 6 x 6 tile and the kernel are evaluated as
-polynomials at 6 x 6 points, multiplied there, and interpolated back to 4 x 4 outputs.
+polynomials at 6 x 6 points, multiplied there, and interpolated back to 4 x 4 outputs. Each
+transform is one sparse matrix, which pads, cuts tiles and mixes them in a single pass.
 """
 
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-MIN_CHANNELS = 128  # narrower layers spend more on the transforms than they save
-MIN_PIXELS = 1024  # of the batch, to repay transforming the kernel
-PIXELS_AT_ONCE = 2048  # so that the intermediates stay in cache
+MIN_CHANNELS = 40  # a harmonic mean; narrower layers spend more on the transforms than they save
+MIN_PIXELS = 512  # of the batch, to repay transforming the kernel
+MIN_FILL = 0.75  # the share of the tiles that the image must cover
+PIXELS_AT_ONCE = 4096  # enough for a fast matrix product, and few enough to stay in cache
 
 
 def _evaluation(terms: int) -> Tensor:
@@ -21,64 +26,121 @@ def _evaluation(terms: int) -> Tensor:
 
 
 def _in_two_dimensions(matrix: Tensor) -> Tensor:
-    return torch.kron(matrix.contiguous(), matrix.contiguous()).float()
+    return torch.kron(matrix.contiguous(), matrix.contiguous()).round(decimals=12).float()
 
 
 TILE = _in_two_dimensions(torch.linalg.inv(_evaluation(6)).T)
 KERNEL = _in_two_dimensions(_evaluation(3))
-OUTPUT = _in_two_dimensions(_evaluation(4).T)
+OUTPUT = _in_two_dimensions(_evaluation(4))
 
 
-def _pieces(x: Tensor) -> tuple[Tensor, ...]:
-    """A batch in NHWC order, a few images at a time."""
-    return x.permute(0, 2, 3, 1).split(max(PIXELS_AT_ONCE // (x.shape[2] * x.shape[3]), 1))
+@dataclass
+class _Sparse:
+    """A matrix in compressed rows, to be applied to the rows of a dense one."""
+
+    offsets: Tensor
+    columns: Tensor
+    values: Tensor
+    width: int
+
+    def __call__(self, x: Tensor) -> Tensor:
+        # This is twice as fast as the product of torch.sparse.
+        return nn.functional.embedding_bag(
+            self.columns,
+            x.detach().reshape(self.width, -1),
+            self.offsets,
+            mode="sum",
+            per_sample_weights=self.values,
+            include_last_offset=True,
+        )
+
+    @cached_property
+    def transposed(self) -> "_Sparse":
+        rows, order = (
+            torch.repeat_interleave(self.offsets.diff()),
+            self.columns.argsort(stable=True),
+        )
+        offsets = _offsets(self.columns.bincount(minlength=self.width))
+        return _Sparse(offsets, rows[order], self.values[order], len(self.offsets) - 1)
 
 
-def _tiles(x: Tensor) -> Tensor:
-    """NHWC images as transformed, overlapping tiles: (36, tiles, channels)."""
-    windows = nn.functional.pad(x, (0, 0, 1, 1, 1, 1)).unfold(1, 6, 4).unfold(2, 6, 4)
-    return (TILE @ windows.permute(4, 5, 0, 1, 2, 3).reshape(36, -1)).view(36, -1, x.shape[3])
+def _offsets(counts: Tensor) -> Tensor:
+    return nn.functional.pad(counts.flatten().cumsum(0), (1, 0)).int()
 
 
-def _blocks(y: Tensor) -> Tensor:
-    """A view of NHWC images as (4, 4, images, rows, columns, channels)."""
-    return y.unflatten(2, (-1, 4)).unflatten(1, (-1, 4)).permute(2, 4, 0, 1, 3, 5)
+def _blockwise(matrix: Tensor, blocks: Tensor) -> _Sparse:
+    """Applies the matrix to each block of row numbers, in which -1 stands for a row of zeros."""
+    kept = (blocks[:, None] >= 0) & (matrix != 0)
+    columns, values = blocks[:, None].masked_select(kept), matrix.masked_select(kept)
+    return _Sparse(_offsets(kept.sum(2)), columns.int(), values, int(blocks.max()) + 1)
 
 
-def _kernels(weight: Tensor, transform: Tensor) -> Tensor:
-    """As (36, outputs, inputs)."""
-    return (transform @ weight.permute(2, 3, 0, 1).reshape(9, -1)).view(36, *weight.shape[:2])
+@lru_cache(maxsize=64)
+def _image_transforms(images: int, height: int, width: int) -> tuple[_Sparse, _Sparse]:
+    """From the input's pixels to the tiles' points, and from the output's pixels to the same."""
+    pixels = torch.arange(images * height * width).view(images, height, width)
+    padded = nn.functional.pad(pixels, (1, 1 + -width % 4, 1, 1 + -height % 4), value=-1)
+    tiles = padded.unfold(1, 6, 4).unfold(2, 6, 4).flatten(0, 2)
+    return _blockwise(TILE, tiles.flatten(1)), _blockwise(OUTPUT, tiles[:, 1:5, 1:5].flatten(1))
 
 
-def _convolve(x: Tensor, kernels: Tensor, bias: Tensor) -> Tensor:
-    y = x.new_empty(len(x), *x.shape[2:], len(bias))
-    for source, target in zip(
-        _pieces(x), map(_blocks, _pieces(y.permute(0, 3, 1, 2))), strict=True
-    ):
-        result = OUTPUT @ torch.bmm(_tiles(source), kernels).view(36, -1)
-        torch.add(result.view(target.shape), bias, out=target)
-    return y.permute(0, 3, 1, 2).detach()  # not a view, so that callers may add to it in place
+@lru_cache
+def _kernel_transform(outputs: int) -> _Sparse:
+    return _blockwise(KERNEL, torch.arange(9 * outputs).view(outputs, 9))
+
+
+def _by_point(rows: Tensor) -> Tensor:
+    """As (36, tiles or output channels, channels)."""
+    return rows.unflatten(0, (-1, 36)).transpose(0, 1)
+
+
+def _kernels(weight: Tensor) -> Tensor:
+    return _by_point(_kernel_transform(len(weight))(weight.permute(0, 2, 3, 1)))
+
+
+def _product(points: Tensor, kernels: Tensor) -> Tensor:
+    rows = points.new_empty(points.shape[1] * 36, kernels.shape[2])
+    torch.bmm(points, kernels, out=_by_point(rows))
+    return rows
+
+
+def _pieces(*batches: Tensor) -> Iterator[tuple[Tensor, ...]]:
+    """The batches side by side in NHWC order, a few images at a time."""
+    images = max(PIXELS_AT_ONCE // batches[0][0, 0].numel(), 1)
+    return zip(*(x.permute(0, 2, 3, 1).split(images) for x in batches), strict=True)
+
+
+def _empty(like: Tensor, channels: int) -> Tensor:
+    return torch.empty(len(like), channels, *like.shape[2:], memory_format=torch.channels_last)
 
 
 class _Convolution(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
         context.save_for_backward(x, weight)
-        return _convolve(x, _kernels(weight, KERNEL).mT, bias)
+        y, kernels = _empty(x, len(weight)), _kernels(weight).mT
+        for source, target in _pieces(x, y):
+            tile, output = _image_transforms(*source.shape[:3])
+            result = output.transposed(_product(_by_point(tile(source)), kernels))
+            torch.add(result.view(target.shape), bias, out=target)
+        return y
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         x, weight = context.saved_tensors
-        outputs, inputs = weight.shape[:2]
-        for_x = _convolve(gradient, _kernels(weight, KERNEL.flip(1)), x.new_zeros(inputs))
-        if not any(context.needs_input_grad[1:]):
+        trains, kernels = any(context.needs_input_grad[1:]), _kernels(weight)
+        for_x, for_kernels = _empty(x, x.shape[1]), torch.zeros_like(kernels)
+        for source, piece, target in _pieces(x, gradient, for_x):
+            tile, output = _image_transforms(*source.shape[:3])
+            points = _by_point(output(piece))
+            target.copy_(tile.transposed(_product(points, kernels)).view(target.shape))
+            if trains:
+                for_kernels.baddbmm_(points.mT, _by_point(tile(source)))
+        if not trains:
             return for_x, None, None
-        for_kernels = x.new_zeros(36, outputs, inputs)
-        for source, piece in zip(_pieces(x), _pieces(gradient), strict=True):
-            spread = (OUTPUT.T @ _blocks(piece).reshape(16, -1)).view(36, -1, outputs)
-            for_kernels.baddbmm_(spread.mT, _tiles(source))
-        for_weight = (KERNEL.T @ for_kernels.view(36, -1)).view(3, 3, outputs, inputs)
-        return for_x, for_weight.permute(2, 3, 0, 1), gradient.sum((0, 2, 3))
+        for_weight = _kernel_transform(len(weight)).transposed(for_kernels.transpose(0, 1))
+        for_weight = for_weight.view(len(weight), 3, 3, -1).permute(0, 3, 1, 2)
+        return for_x, for_weight, gradient.sum((0, 2, 3))
 
 
 class Conv3x3(nn.Conv2d):
@@ -88,13 +150,17 @@ class Conv3x3(nn.Conv2d):
         super().__init__(inputs, outputs, 3, padding=1)
 
     def forward(self, x: Tensor) -> Tensor:
-        batch, _, height, width = x.shape
-        pays = (
+        if self.pays(x):
+            return _Convolution.apply(x, self.weight, self.bias)
+        return super().forward(x)
+
+    def pays(self, x: Tensor, magnification: int = 1) -> bool:
+        height, width = (magnification * side for side in x.shape[2:])
+        return (
             x.is_cpu
             and x.dtype == torch.float32
             and not (torch.is_autocast_enabled("cpu") or torch.compiler.is_compiling())
-            and min(self.in_channels, self.out_channels) >= MIN_CHANNELS
-            and height % 4 == width % 4 == 0
-            and batch * height * width >= MIN_PIXELS
+            and 2 / (1 / self.in_channels + 1 / self.out_channels) >= MIN_CHANNELS
+            and height * width >= MIN_FILL * (height + -height % 4) * (width + -width % 4)
+            and len(x) * height * width >= MIN_PIXELS
         )
-        return _Convolution.apply(x, self.weight, self.bias) if pays else super().forward(x)
