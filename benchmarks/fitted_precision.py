@@ -7,7 +7,7 @@ from harness import print_table
 
 import driftlab
 from driftlab.samplers import Fitted, UniPC
-from driftlab.samplers.fitted import accurate_trajectories
+from driftlab.samplers.trajectories import accurate_trajectories
 
 
 def row(run: str, precision: str) -> list[object]:

@@ -17,7 +17,7 @@ import driftlab
 from driftlab import process, samplers
 from driftlab.drawing import Drawing
 from driftlab.samplers.bands import Bands
-from driftlab.samplers.fitted import accurate_trajectories
+from driftlab.samplers.trajectories import accurate_trajectories
 
 
 @given(st.sampled_from([(5,), (1, 8, 8), (3, 4, 12), (2, 32, 32)]))
@@ -56,6 +56,17 @@ def test_the_fitted_solver_needs_only_a_velocity():
     )
     fitted, midpoint = errors(denoiser, (2,), samplers.Midpoint, 4)
     assert fitted < midpoint / 2
+
+
+def test_the_free_first_step_solves_a_linear_flow_wherever_the_data_lies():
+    gaussian = process.GaussianMixture(torch.randn(1, 3, 4, 4), 0.4)
+    denoiser, x1 = process.ExactDenoiser(gaussian, process.Linear()), torch.randn(20, 3, 4, 4)
+    fitted = samplers.Fitted(steps=1).fit(denoiser, accurate_trajectories(denoiser, x1[10:]))
+    states = list(fitted.trajectory(denoiser, x1))
+    assert len(states) == len(fitted.times(denoiser)) == 2 and states[0].equal(x1)
+    torch.testing.assert_close(
+        states[1], gaussian.means.view(3, 4, 4).float() + 0.4 * x1, atol=0.01, rtol=0
+    )
 
 
 def test_a_fit_is_cached_by_weights_steps_and_guidance_and_costed_apart(trained):

@@ -15,7 +15,7 @@ from driftlab.process import Clipped, Denoiser, Guided, NetworkDenoiser
 from driftlab.randomness import RowNoise, draw_rows
 from driftlab.ranks import pieces
 from driftlab.samplers import Automatic, Dopri5, Fitted, Sampler
-from driftlab.samplers.fitted import fitting_count
+from driftlab.samplers.trajectories import fitting_count
 from driftlab.spaces import ImageSpace
 
 if TYPE_CHECKING:
@@ -171,7 +171,7 @@ class Drawing:
         """Fit the sampler to the model if it asks for that. Returns what the fit cost."""
         from driftlab.fitting import fit_or_recall  # it draws with this class
 
-        if not isinstance(self.sampler, Fitted) or self.sampler.weights is not None:
+        if not isinstance(self.sampler, Fitted) or self.sampler.fitted is not None:
             return {}
         self.sampler, cost = fit_or_recall(self, self.sampler)
         return cost

@@ -2,8 +2,8 @@
 
 import hashlib
 import time
+from dataclasses import replace
 
-import torch
 from safetensors.torch import load_file
 from torch import Tensor
 
@@ -11,16 +11,16 @@ from driftlab.console import progress_bar
 from driftlab.drawing import Drawing
 from driftlab.files import cache_directory, digest_of
 from driftlab.model import Model
-from driftlab.samplers.fitted import (
-    MAX_STEPS,
-    Fitted,
+from driftlab.samplers.fitted import Fit, Fitted
+from driftlab.samplers.trajectories import (
     Trajectories,
+    accurate_solver,
     accurate_trajectories,
     fitting_count,
 )
 from driftlab.tensor_cache import ensure_cached
 
-CACHE_VERSION = 1
+CACHE_VERSION = 2
 
 
 def _identity(value: object) -> object:
@@ -52,9 +52,9 @@ def fit_or_recall(wanted: Drawing, sampler: Fitted) -> tuple[Fitted, dict[str, f
 
     def fit() -> dict[str, Tensor]:
         trajectories = folder / "trajectories.safetensors"  # shared by the fits of every length
-        evaluations = steps + (
-            0 if trajectories.exists() else (2 if denoiser.is_affine else 4) * MAX_STEPS
-        )
+        evaluations = steps
+        if not trajectories.exists():
+            evaluations += accurate_solver(denoiser).evaluations(denoiser)
         with progress_bar(
             "Fitting the solver", evaluations * denoiser.calls_per_evaluation
         ) as advance:
@@ -64,16 +64,13 @@ def fit_or_recall(wanted: Drawing, sampler: Fitted) -> tuple[Fitted, dict[str, f
                 lambda: accurate_trajectories(denoiser, drawing.starts(rows))._asdict(),
             )
             accurate = Trajectories(**load_file(trajectories, str(model.device)))
-            fitted = sampler.fit(denoiser, accurate)
-        times = torch.tensor(fitted.grid, dtype=torch.float64)
-        return {
-            "times": times,
-            **{str(k): weights for k, weights in enumerate(fitted.weights or ())},
-        }
+            fitted = sampler.fit(denoiser, accurate).fitted
+        assert fitted is not None
+        return fitted._asdict()
 
     stored = load_file(ensure_cached(folder / f"{steps}-steps.safetensors", fit))
     cost = {
         "fit_network_calls": drawing.tally.network_calls,
         "fit_seconds": time.perf_counter() - started,
     }
-    return sampler.with_fit(stored["times"].tolist(), [stored[str(k)] for k in range(steps)]), cost
+    return replace(sampler, fitted=Fit(**stored)), cost

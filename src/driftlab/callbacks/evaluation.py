@@ -19,7 +19,6 @@ from driftlab.model import Model
 from driftlab.objectives import Objective
 from driftlab.reports.pictures import default_count, save_preview
 from driftlab.runs.journal import Journal
-from driftlab.samplers.ode import Dopri5, TwoStage
 
 SHARE_OF_TRAINING = 0.03  # what each kind of evaluation may cost by default
 TRAINING_COST = 3  # of one image, in network calls
@@ -27,11 +26,8 @@ MOST_EVALUATIONS = 20
 
 
 def sampler_calls(model: Model) -> int:
-    """Roughly, for one sample."""
     drawing = Drawing(model, 1)
-    if isinstance(drawing.sampler, Dopri5):
-        return 150
-    return (len(drawing.times()) - 1) * (2 if isinstance(drawing.sampler, TwoStage) else 1)
+    return drawing.sampler.evaluations(drawing.denoiser(range(1)))
 
 
 class Evaluation(Callback):

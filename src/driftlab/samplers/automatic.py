@@ -27,6 +27,9 @@ class Automatic(Sampler):
     def times(self, denoiser: Denoiser) -> list[float]:
         return self.choose(denoiser).times(denoiser)
 
+    def evaluations(self, denoiser: Denoiser) -> int:
+        return self.choose(denoiser).evaluations(denoiser)
+
     def solve(
         self, denoiser: Denoiser, x: Tensor, times: Sequence[float], noise: Noise = torch.randn_like
     ) -> Iterator[Tensor]:

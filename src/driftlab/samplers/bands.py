@@ -46,3 +46,8 @@ class Bands:
             channels, rows, columns = self.bases
             x = rows.T @ torch.einsum("kc,bkhw->bchw", channels, x) @ columns
         return x.to(self.dtype)
+
+    def gram(self, vectors: Tensor) -> Tensor:
+        """The inner products of (vectors, batch, coefficients), as (bands, vectors, vectors)."""
+        parts = (vectors[..., self.index == band].flatten(1) for band in range(self.count))
+        return torch.stack([part @ part.T for part in parts])

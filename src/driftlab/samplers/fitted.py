@@ -2,114 +2,99 @@
 
 Each step is a weighted sum of the current point and all the model's outputs so far, with one
 weight for each frequency band. The weights are least-squares fits to accurate trajectories.
+The flow is nearly linear at its start, so a first step is taken before any network call.
 """
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
+from itertools import pairwise
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from driftlab.errors import DriftlabError, require
-from driftlab.process.denoiser import Denoiser, Offer, Time, Wrapper
+from driftlab.process.denoiser import Denoiser, Offer
 from driftlab.samplers.bands import Bands
-from driftlab.samplers.multistep import UniPC
-from driftlab.samplers.ode import Midpoint
 from driftlab.samplers.sampler import Noise, Sampler
+from driftlab.samplers.trajectories import ACCURATE_STEPS, Trajectories, output_of
 
-MAX_STEPS = 30  # beyond this an ordinary solver has converged, and the fit has too few samples
+MAX_STEPS = ACCURATE_STEPS // 2  # by then an ordinary solver has converged
 RIDGE = 1e-11
+LAST_STEP_WEIGHT = 2  # no later call mends its error, which shows as blur and speckle
 
 
-class Trajectories(NamedTuple):
-    times: Tensor  # (steps + 1,)
-    states: Tensor  # (steps + 1, batch, ...)
-    outputs: Tensor  # (steps, batch, ...)
-
-
-def fitting_count(shape: Sequence[int]) -> int:
-    """How many trajectories to fit on: sixteen CIFAR-10 images' worth of values."""
-    return min(max(16 * 3 * 32 * 32 // math.prod(shape), 8), 2048)
-
-
-def _output(denoiser: Denoiser, x: Tensor, t: Time) -> Tensor:
-    return denoiser.endpoints(x, t)[0] if denoiser.is_affine else denoiser.velocity(x, t)
-
-
-class _Recorder(Wrapper):
-    def __init__(self, inner: Denoiser) -> None:
-        super().__init__(inner)
-        self.outputs: dict[Time, Tensor] = {}
-
-    def endpoints(self, x: Tensor, t: Time) -> tuple[Tensor, Tensor]:
-        self.outputs[t], x1 = self.inner.endpoints(x, t)
-        return self.outputs[t], x1
-
-    def velocity(self, x: Tensor, t: Time) -> Tensor:
-        self.outputs[t] = self.inner.velocity(x, t)
-        return self.outputs[t]
-
-
-@torch.no_grad()
-def accurate_trajectories(
-    denoiser: Denoiser, x1: Tensor, steps: int = 2 * MAX_STEPS
-) -> Trajectories:
-    grid = denoiser.path.default_grid.replace("uniform", "quadratic")
-    solver = UniPC(steps=steps, order=3, grid=grid) if denoiser.is_affine else Midpoint(steps=steps)
-    recorder, times = _Recorder(denoiser), solver.times(denoiser)
-    states = torch.stack(list(solver.trajectory(recorder, x1)))
-    require(states.isfinite().all(), "The model's trajectories are not finite: nothing to fit.")
-    outputs = torch.stack([recorder.outputs[t] for t in times[:-1]])
-    return Trajectories(torch.tensor(times, dtype=torch.float64), states, outputs)
+class Fit(NamedTuple):
+    call_times: Tensor  # (steps,)
+    mean_output: Tensor  # at the start, where it stands in for a network call
+    weights: Tensor  # (steps + 1, steps + 2, bands): of x, the mean output, and each output
 
 
 def _least_squares(gram: Tensor, overlap: Tensor) -> Tensor:
-    scale = gram.diagonal().clamp(min=1e-30).rsqrt()
-    ridge = RIDGE * torch.eye(len(gram)).to(gram)
-    return scale * torch.linalg.solve(gram * scale * scale[:, None] + ridge, overlap * scale)
+    """In each band at once."""
+    scale = gram.diagonal(dim1=1, dim2=2).clamp(min=1e-30).rsqrt()
+    scaled = gram * scale[:, None] * scale[..., None] + RIDGE * torch.eye(gram.shape[1]).to(gram)
+    return scale * torch.linalg.solve(scaled, overlap * scale)
 
 
-def _choose_nodes(denoiser: Denoiser, accurate: Trajectories, steps: int) -> list[int]:
-    """Indices into the accurate grid, by coordinate descent on what each step cannot explain."""
-    last = len(accurate.outputs)
-    vectors = torch.cat([accurate.states, accurate.outputs]).flatten(1).double()
-    gram = (vectors @ vectors.T).cpu()
-    scales = [denoiser.path.end_scale(t) for t in accurate.times.tolist()]
+def _shifted(nodes: tuple[int, ...]) -> Iterator[tuple[int, ...]]:
+    """The grids in which one node has moved by one, alone or with all those on one side of it."""
+    calls = len(nodes) - 1
+    for k in range(calls):
+        for moved in (range(k, k + 1), range(k + 1), range(k, calls)):
+            for shift in (-1, 1):
+                grid = tuple(node + shift * (i in moved) for i, node in enumerate(nodes))
+                if all(a < b for a, b in pairwise((-1, *grid))):
+                    yield grid
+
+
+def _choose_nodes(denoiser: Denoiser, accurate: Trajectories, steps: int) -> tuple[int, ...]:
+    """Where on the accurate grid to call the network and to end, so that least goes unexplained."""
+    last, bands = len(accurate.outputs), Bands(accurate.states[0])
+    scales = map(denoiser.path.end_scale, accurate.times.tolist())
+    states = [x / scale for x, scale in zip(accurate.states, scales, strict=True)]
+    mean = accurate.outputs[0].mean(0).expand_as(states[0])
+    gram = bands.gram(torch.stack([*map(bands.split, [*states, *accurate.outputs, mean])])).cpu()
+    # An error counts for more in a band that has yet to grow, as the coarse ones have early on.
+    energy = gram.diagonal(dim1=1, dim2=2)[:, : last + 1].clamp(min=1e-30)
+    importance = (energy[:, -1:] / energy).sqrt()
+    importance[:, -1] *= LAST_STEP_WEIGHT
 
     @cache
     def residual(nodes: tuple[int, ...]) -> float:
         *visited, goal = nodes
-        known = [visited[-1], *(last + 1 + node for node in visited)]
-        overlap = gram[known, goal]
-        explained = overlap @ _least_squares(gram[known][:, known], overlap)
-        return float(gram[goal, goal] - explained) / scales[goal] ** 2
+        known = [0, -1, *(last + 1 + node for node in visited)]
+        overlap = gram[:, known, goal]
+        explained = (overlap * _least_squares(gram[:, known][..., known], overlap)).sum(1)
+        return float((energy[:, goal] - explained) @ importance[:, goal])
 
-    def cost(nodes: list[int]) -> float:
-        return sum(residual(tuple(nodes[: k + 2])) for k in range(steps))
+    def cost(nodes: tuple[int, ...]) -> float:
+        return sum(residual(nodes[: k + 1]) for k in range(steps + 1))
 
-    nodes = [k * last // steps for k in range(steps + 1)]
-    for _ in range(20):
-        before = nodes
-        for k in range(1, steps):
-            between = range(nodes[k - 1] + 1, nodes[k + 1])
-            nodes = min(([*nodes[:k], node, *nodes[k + 1 :]] for node in between), key=cost)
-        if nodes == before:
-            break
-    return nodes
+    def descend(spans: int) -> tuple[int, ...]:
+        nodes = tuple(k * last // spans for k in range(spans - steps, spans + 1))
+        while (best := min(nodes, *_shifted(nodes), key=cost)) != nodes:
+            nodes = best
+        return nodes
+
+    # A first call at the very start is a local minimum, so the search also begins past it.
+    return min(descend(steps), descend(steps + 1), key=cost)
+
+
+def _terms(bands: Bands, x: Tensor, outputs: list[Tensor]) -> Tensor:
+    return torch.stack(torch.broadcast_tensors(bands.split(x), *outputs))
 
 
 def _weighted_sum(bands: Bands, weights: Tensor, terms: Tensor) -> Tensor:
-    return bands.merge((weights.to(terms)[:, None, bands.index] * terms).sum(0))
+    return bands.merge((weights.to(terms)[: len(terms), None, bands.index] * terms).sum(0))
 
 
 @dataclass(kw_only=True)
 class Fitted(Sampler):
     """`fit` returns the copy that can sample. Models and commands call it for you."""
 
-    weights: Sequence[Tensor] | None = field(default=None, repr=False)  # (terms, bands) a step
+    fitted: Fit | None = field(default=None, repr=False)
 
     clip: bool = False  # it is fitted to the flow itself
 
@@ -118,44 +103,42 @@ class Fitted(Sampler):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        require(self.grid is None or self.weights, "sampler=fitted chooses its own grid.")
+        require(self.grid is None, "sampler=fitted chooses its own grid.")
 
     def spaced(self, denoiser: Denoiser, steps: int, spacing: str | None) -> list[float]:
         require(steps <= MAX_STEPS, f"sampler=fitted takes {MAX_STEPS} steps at most. Use unipc.")
-        return super().spaced(denoiser, steps, spacing)
+        times = super().spaced(denoiser, steps, spacing)
+        if self.fitted is None:
+            return times
+        return [times[0], *self.fitted.call_times[1:].tolist(), times[-1]]
 
     @torch.no_grad()
     def fit(self, denoiser: Denoiser, accurate: Trajectories) -> "Fitted":
         """Each step is fitted on the solver's own points, so it also mends the earlier ones."""
-        nodes = _choose_nodes(denoiser, accurate, len(self.times(denoiser)) - 1)
-        times, x = accurate.times[nodes].tolist(), accurate.states[0]
-        bands, outputs, weights = Bands(x), [], []
-        for t, node in zip(times, nodes[1:], strict=False):
-            outputs.append(bands.split(_output(denoiser, x, t)))
-            terms, goal = (
-                torch.stack([bands.split(x), *outputs]),
-                bands.split(accurate.states[node]),
-            )
-            columns = []
-            for band in range(bands.count):
-                known = terms[..., bands.index == band].flatten(1)
-                columns.append(
-                    _least_squares(known @ known.T, known @ goal[:, bands.index == band].flatten())
-                )
-            weights.append(torch.stack(columns, dim=1).cpu())
-            x = _weighted_sum(bands, weights[-1], terms)
-        return self.with_fit(times, weights)
-
-    def with_fit(self, times: Sequence[float], weights: Sequence[Tensor]) -> "Fitted":
-        return replace(self, steps=None, nfe=None, grid=times, weights=weights)
+        steps = len(self.times(denoiser)) - 1
+        nodes, x = _choose_nodes(denoiser, accurate, steps), accurate.states[0]
+        bands, mean = Bands(x), accurate.outputs[0].mean(0, keepdim=True)
+        weights = torch.zeros(steps + 1, steps + 2, bands.count, dtype=torch.float64)
+        outputs = [bands.split(mean)]
+        for step, node in enumerate(nodes):
+            terms = _terms(bands, x, outputs)
+            gram = bands.gram(torch.cat([terms, bands.split(accurate.states[node])[None]])).cpu()
+            weights[step, : len(terms)] = _least_squares(gram[:, :-1, :-1], gram[:, :-1, -1]).T
+            x = _weighted_sum(bands, weights[step], terms)
+            if step < steps:
+                outputs.append(bands.split(output_of(denoiser, x, float(accurate.times[node]))))
+        return replace(self, fitted=Fit(accurate.times[list(nodes[:-1])], mean, weights))
 
     def solve(
         self, denoiser: Denoiser, x: Tensor, times: Sequence[float], noise: Noise = torch.randn_like
     ) -> Iterator[Tensor]:
-        if self.weights is None:
+        if self.fitted is None:
             raise DriftlabError("This solver is not fitted yet: call its fit method first.")
-        bands, outputs = Bands(x), []
-        for t, weights in zip(times, self.weights, strict=False):
-            outputs.append(bands.split(_output(denoiser, x, t)))
-            x = _weighted_sum(bands, weights, torch.stack([bands.split(x), *outputs]))
+        call_times, mean, weights = self.fitted
+        bands = Bands(x)
+        outputs = [bands.split(mean.to(x))]
+        x = _weighted_sum(bands, weights[0], _terms(bands, x, outputs))
+        for t, step_weights in zip(call_times.tolist(), weights[1:], strict=True):
+            outputs.append(bands.split(output_of(denoiser, x, t)))
+            x = _weighted_sum(bands, step_weights, _terms(bands, x, outputs))
             yield x

@@ -52,6 +52,9 @@ class TwoStage(RungeKutta):
     def steps_within(self, evaluations: int, denoiser: Denoiser) -> int:
         return (evaluations + (denoiser.t_min > 0)) // 2  # a landing step costs one call
 
+    def evaluations(self, denoiser: Denoiser) -> int:
+        return sum(1 if s < denoiser.t_min else 2 for s in self.times(denoiser)[1:])
+
 
 class Midpoint(TwoStage):
     def step(self, velocity: Field, x: Tensor, t: float, s: float) -> Tensor:
@@ -103,6 +106,9 @@ class Dopri5(Sampler):
             not (self.steps or self.nfe),
             "dopri5 chooses its own steps: set sampler.tolerance, not sampler.steps or nfe.",
         )
+
+    def evaluations(self, denoiser: Denoiser) -> int:
+        return 150  # a typical count, since the true one depends on the model
 
     def solve(
         self, denoiser: Denoiser, x: Tensor, times: Sequence[float], noise: Noise = torch.randn_like

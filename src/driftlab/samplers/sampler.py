@@ -52,6 +52,10 @@ class Sampler(ABC):
         """The most steps that so many evaluations of the denoiser pay for."""
         return evaluations
 
+    def evaluations(self, denoiser: Denoiser) -> int:
+        """How often it evaluates the denoiser for one sample."""
+        return len(self.times(denoiser)) - 1
+
     def spaced(self, denoiser: Denoiser, steps: int, spacing: str | None) -> list[float]:
         return time_grid(denoiser, steps, spacing)
 
