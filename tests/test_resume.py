@@ -165,6 +165,20 @@ def test_an_override_with_resume_is_applied_or_refused(trained, capsys):
     assert summary("run")["nfe"] == 6 and "w1_10" in summary("run")
 
 
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        (lambda text: "", "holds no settings"),
+        (lambda text: text + "\n\t- {", "not valid YAML"),
+        (lambda text: text.replace("\ntrainer:", "\ntrainers:"), "lacks the section trainer"),
+    ],
+)
+def test_a_damaged_config_is_named(damage, cause, trained, capsys):
+    config = Path(shutil.copytree(trained(*DIGITS), "run"), "config.yaml")
+    config.write_text(damage(config.read_text()))
+    assert cause in refusal(train, "resume=run", capsys=capsys)
+
+
 def test_an_override_outlives_a_resume_that_never_saved(trained, monkeypatch, capsys):
     shutil.copytree(trained(*SPIRAL), "run")
     with monkeypatch.context() as patch:

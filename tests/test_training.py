@@ -321,6 +321,15 @@ def test_a_new_run_never_overwrites_an_old_one(capsys):
     assert (first / "checkpoints/last.ckpt").read_bytes() == before
 
 
+@pytest.mark.parametrize("command", [train, sample])
+def test_the_quick_help_is_hydras_own(command, capsys):
+    command("--help")
+    quick = capsys.readouterr().out
+    with pytest.raises(SystemExit):
+        command("--help", "seed=0")
+    assert "method/path: " in quick and quick == capsys.readouterr().out
+
+
 def test_help_and_config_errors_do_not_import_torch():
     for argument in ("--help", "seed=x"):
         output = start("train.py", argument, launcher=["-X", "importtime"]).communicate()[0]

@@ -12,6 +12,7 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from driftlab.cli import checks, sweeps
+from driftlab.cli.help import help_text
 from driftlab.errors import DriftlabError
 from driftlab.runs.components import CONFIGS
 from driftlab.runs.job import Job
@@ -25,11 +26,18 @@ def train() -> None:
     if any(argument.startswith("resume=") for argument in sys.argv):
         # Hydra composes the default sampler, metric and logger, whose keys may not be the run's.
         sys.argv = [re.sub(r"^(?=(sampler|metrics|logger)\.)", "++", a) for a in sys.argv]
-    hydra.main(str(CONFIGS), "train", version_base="1.3")(_task)()
+    _main("train")
 
 
 def sample() -> None:
-    hydra.main(str(CONFIGS), "sample", version_base="1.3")(_task)()
+    _main("sample")
+
+
+def _main(name: str) -> None:
+    if sys.argv[1:] in (["--help"], ["-h"]):
+        print(help_text(name))
+    else:
+        hydra.main(str(CONFIGS), name, version_base="1.3")(_task)()
 
 
 def _task(config: DictConfig) -> float | None:
@@ -54,8 +62,8 @@ def _task(config: DictConfig) -> float | None:
 
 
 def _run(job: Job) -> tuple[int, str]:
-    adopt_stored_devices(job)
     try:
+        adopt_stored_devices(job)
         checks.check(job)
     except DriftlabError as error:
         return EXIT_INVALID, str(error)

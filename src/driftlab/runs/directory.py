@@ -29,6 +29,13 @@ class RunDirectory:
         self.checkpoints = self.path / "checkpoints"
         self.last_checkpoint = self.checkpoints / "last.ckpt"
 
+    @classmethod
+    def holding(cls, source: Path) -> "RunDirectory | None":
+        """Of a run's own folder or checkpoint. None for a file that was carried away from it."""
+        if not source.is_file():
+            return cls(source)
+        return cls(source.parents[1]) if source.parent.name == "checkpoints" else None
+
     @property
     def quoted(self) -> str:
         """The path as a value on the command line: quoted for Hydra, and then for the shell."""

@@ -10,9 +10,8 @@ import time
 from dataclasses import asdict
 from pathlib import Path
 
-import yaml
-
 from driftlab import signals
+from driftlab.runs.config_file import read_training_config
 from driftlab.runs.directory import RunDirectory
 from driftlab.runs.job import Job
 
@@ -24,9 +23,8 @@ def adopt_stored_devices(job: Job) -> None:
     """A resumed run keeps its devices, unless the command names others."""
     if not job.config.get("resume") or "trainer" in job.overrides:
         return
-    source = Path(job.config["resume"])
-    stored = RunDirectory(source if source.is_dir() else source.parent.parent).config
-    settings = yaml.safe_load(stored.read_text())["trainer"] if stored.exists() else {}
+    run = RunDirectory.holding(Path(job.config["resume"]))
+    settings = read_training_config(run)["trainer"] if run and run.config.exists() else {}
     for key in settings.keys() & {"accelerator", "devices"}:
         if f"trainer.{key}" not in job.overrides:
             job.config["trainer"][key] = settings[key]

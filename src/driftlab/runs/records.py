@@ -1,4 +1,4 @@
-"""config.yaml and summary.json: what a job was asked, and what came of it."""
+"""summary.json: what came of a job."""
 
 import platform
 import subprocess
@@ -7,32 +7,14 @@ from pathlib import Path
 from typing import Any
 
 import torch
-import yaml
 
 from driftlab import __version__, hardware, ranks
-from driftlab.errors import require
-from driftlab.files import atomic, write_json
+from driftlab.files import write_json
 from driftlab.metrics.metric import Score
-from driftlab.runs.components import Config
+from driftlab.runs.config_file import RUN_FORMAT_VERSION
 from driftlab.runs.directory import RunDirectory
 
-RUN_FORMAT_VERSION = 1
 PACKAGES = ("torch", "lightning", "hydra-core", "torchmetrics", "torch-fidelity", "wandb", "numpy")
-
-
-def write_config(run: RunDirectory, config: Config) -> None:
-    with atomic(run.config) as temporary:
-        text = yaml.safe_dump({"format_version": RUN_FORMAT_VERSION, **config}, sort_keys=False)
-        temporary.write_text(text)
-
-
-def read_config(run: RunDirectory) -> Config:
-    config = yaml.safe_load(run.config.read_text())
-    version = config.pop("format_version", None)
-    require(
-        version == RUN_FORMAT_VERSION, f"{run.config} has the unknown format version {version}."
-    )
-    return config
 
 
 def git_commit() -> str | None:

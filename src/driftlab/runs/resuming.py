@@ -10,10 +10,10 @@ from driftlab.console import console
 from driftlab.errors import require
 from driftlab.files import copy_file
 from driftlab.runs.components import Config, check_trusted
+from driftlab.runs.config_file import read_training_config
 from driftlab.runs.directory import RunDirectory
 from driftlab.runs.formats import read_stored
 from driftlab.runs.job import MISSING, Job, assign, is_within, lookup
-from driftlab.runs.records import read_config
 from driftlab.runs.starting import NOT_STORED, Start, claim, trusted
 
 # What a resume may change. None of it alters the batches or the updates.
@@ -31,12 +31,12 @@ def is_resume(job: Job) -> bool:
 def resume(job: Job) -> Start:
     source, trust = Path(job.config["resume"] or job.config["run_dir"]), trusted(job)
     require(source.exists(), f"resume: there is no run directory or checkpoint at {source}.")
-    if source.is_file() and source.parent.name != "checkpoints":  # carried away from its run
+    run, resumed = RunDirectory.holding(source), None
+    if run is None:
         require(source.suffix != ".safetensors", "An exported model has no optimiser: use init=.")
-        read_stored(str(source), trust)
+        resumed = read_stored(str(source), trust)  # before a directory is made for it
         run = claim(job, "resumed")
     else:
-        run = RunDirectory(source if source.is_dir() else source.parents[1])
         require(
             job.config["run_dir"] is None
             or Path(job.config["run_dir"]).resolve() == run.path.resolve(),
@@ -49,12 +49,12 @@ def resume(job: Job) -> Start:
         ranks.on_first(run.lock)
 
     checkpoint = source if source.is_file() else run.last_checkpoint
-    resumed = read_stored(str(checkpoint), trust) if checkpoint.exists() else None
+    if resumed is None and checkpoint.exists():
+        resumed = read_stored(str(checkpoint), trust)
     if resumed and not run.config.exists():
         stored = resumed.header.config
     else:  # the file also has what an earlier resume changed, even if that one never saved
-        stored = read_config(run)
-        require("optim" in stored, f"{source} is not a training run.")
+        stored = read_training_config(run)
         check_trusted(stored, trust, run.config)
     config = _apply_overrides(job, stored, resumed.header.step if resumed else 0)
     if resumed is None:  # killed before its first save

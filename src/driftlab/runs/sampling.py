@@ -19,6 +19,7 @@ from driftlab.metrics.metric import Score
 from driftlab.reports import pictures, views
 from driftlab.runs import building, records, starting
 from driftlab.runs.components import Config, build
+from driftlab.runs.config_file import write_config
 from driftlab.runs.formats import read_stored
 from driftlab.runs.job import Job
 from driftlab.runs.sample_files import Part, first_rows, write_npz
@@ -187,7 +188,7 @@ class Sampling:
 
     def _save(self, parts: dict[str, list[Part]]) -> None:
         run, drawing = self.run, self.drawing
-        records.write_config(run, self.config)
+        write_config(run, self.config)
         write_npz(run.path / "samples.npz", {"arr_0": parts["samples"], "labels": parts["labels"]})
         if self.config["save"]["trajectories"]:
             write_npz(run.path / "trajectories.npz", {"arr_0": parts["trajectories"]})

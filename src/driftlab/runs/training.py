@@ -21,6 +21,7 @@ from driftlab.objectives import Optimization
 from driftlab.process import Reflow
 from driftlab.runs import building, formats, records, reflow_pairs, resuming, starting
 from driftlab.runs.components import build
+from driftlab.runs.config_file import write_config
 from driftlab.runs.job import Job
 from driftlab.runs.journal import Journal
 from driftlab.runs.stored import Stored
@@ -125,7 +126,7 @@ class Training:
         identity = {key: self.config["run"][key] for key in ("id", "name", "group")}
         self.tracker.open(self.run.path, identity, building.without(self.config, "run"))
         self.run.summary.unlink(missing_ok=True)
-        records.write_config(self.run, self.config)
+        write_config(self.run, self.config)
 
     def _announce(self, first_step: int) -> None:
         config, settings = self.config, self.config["trainer"]
