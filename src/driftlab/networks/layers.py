@@ -24,6 +24,10 @@ def dropout(x: Tensor, rate: float) -> Tensor:
     return x * (draws >= round(rate * 2**16) - 2**15).to(x.dtype).div_(1 - rate)
 
 
+def _activated(x: Tensor) -> Tensor:
+    return nn.functional.silu(x, inplace=not x.requires_grad)
+
+
 class ResidualBlock(nn.Module):
     def __init__(self, inputs: int, outputs: int, embedding: int, dropout_rate: float) -> None:
         super().__init__()
@@ -36,8 +40,8 @@ class ResidualBlock(nn.Module):
         self.dropout_rate = dropout_rate
 
     def forward(self, x: Tensor, embedding: Tensor) -> Tensor:
-        h = self.conv1(nn.functional.silu(self.norm1(x)))
-        h = nn.functional.silu(self.norm2(h.add_(self.shift(embedding)[:, :, None, None])))
+        h = self.conv1(_activated(self.norm1(x)))
+        h = _activated(self.norm2(h.add_(self.shift(embedding)[:, :, None, None])))
         if self.training and self.dropout_rate:
             h = dropout(h, self.dropout_rate)
         return self.conv2(h).add_(self.skip(x))

@@ -6,8 +6,7 @@ transform is one sparse matrix, which pads, cuts tiles and mixes them in a singl
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any
 
 import torch
@@ -34,14 +33,15 @@ KERNEL = _in_two_dimensions(_evaluation(3))
 OUTPUT = _in_two_dimensions(_evaluation(4))
 
 
-@dataclass
 class _Sparse:
-    """A matrix in compressed rows, to be applied to the rows of a dense one."""
+    """A sparse matrix, to be applied to the rows of a dense one."""
 
-    offsets: Tensor
-    columns: Tensor
-    values: Tensor
-    width: int
+    def __init__(
+        self, rows: Tensor, columns: Tensor, values: Tensor, shape: tuple[int, int]
+    ) -> None:
+        order, (height, self.width) = rows.argsort(stable=True), shape
+        self.columns, self.values = columns[order].int(), values[order]
+        self.offsets = nn.functional.pad(rows.bincount(minlength=height).cumsum(0), (1, 0)).int()
 
     def __call__(self, x: Tensor) -> Tensor:
         # This is twice as fast as the product of torch.sparse.
@@ -54,54 +54,38 @@ class _Sparse:
             include_last_offset=True,
         )
 
-    @cached_property
-    def transposed(self) -> "_Sparse":
-        rows, order = (
-            torch.repeat_interleave(self.offsets.diff()),
-            self.columns.argsort(stable=True),
-        )
-        offsets = _offsets(self.columns.bincount(minlength=self.width))
-        return _Sparse(offsets, rows[order], self.values[order], len(self.offsets) - 1)
 
+class _Transform:
+    """Takes each block of rows to 36 points. In `blocks`, -1 stands for a row of zeros."""
 
-def _offsets(counts: Tensor) -> Tensor:
-    return nn.functional.pad(counts.flatten().cumsum(0), (1, 0)).int()
+    def __init__(self, matrix: Tensor, blocks: Tensor) -> None:
+        block, point, place = ((blocks[:, None] >= 0) & (matrix != 0)).nonzero().T
+        rows, values = blocks[block, place], matrix[point, place]
+        shape = (36 * len(blocks), int(blocks.max()) + 1)
+        self._there = _Sparse(block * 36 + point, rows, values, shape)  # a block stays in cache
+        self.transposed = _Sparse(rows, point * len(blocks) + block, values, shape[::-1])
 
-
-def _blockwise(matrix: Tensor, blocks: Tensor) -> _Sparse:
-    """Applies the matrix to each block of row numbers, in which -1 stands for a row of zeros."""
-    kept = (blocks[:, None] >= 0) & (matrix != 0)
-    columns, values = blocks[:, None].masked_select(kept), matrix.masked_select(kept)
-    return _Sparse(_offsets(kept.sum(2)), columns.int(), values, int(blocks.max()) + 1)
+    def __call__(self, x: Tensor) -> Tensor:
+        """As (36, blocks, channels), which is also what `transposed` takes."""
+        return self._there(x).unflatten(0, (-1, 36)).transpose(0, 1)
 
 
 @lru_cache(maxsize=64)
-def _image_transforms(images: int, height: int, width: int) -> tuple[_Sparse, _Sparse]:
+def _image_transforms(images: int, height: int, width: int) -> tuple[_Transform, _Transform]:
     """From the input's pixels to the tiles' points, and from the output's pixels to the same."""
     pixels = torch.arange(images * height * width).view(images, height, width)
     padded = nn.functional.pad(pixels, (1, 1 + -width % 4, 1, 1 + -height % 4), value=-1)
     tiles = padded.unfold(1, 6, 4).unfold(2, 6, 4).flatten(0, 2)
-    return _blockwise(TILE, tiles.flatten(1)), _blockwise(OUTPUT, tiles[:, 1:5, 1:5].flatten(1))
+    return _Transform(TILE, tiles.flatten(1)), _Transform(OUTPUT, tiles[:, 1:5, 1:5].flatten(1))
 
 
 @lru_cache
-def _kernel_transform(outputs: int) -> _Sparse:
-    return _blockwise(KERNEL, torch.arange(9 * outputs).view(outputs, 9))
-
-
-def _by_point(rows: Tensor) -> Tensor:
-    """As (36, tiles or output channels, channels)."""
-    return rows.unflatten(0, (-1, 36)).transpose(0, 1)
+def _kernel_transform(outputs: int) -> _Transform:
+    return _Transform(KERNEL, torch.arange(9 * outputs).view(outputs, 9))
 
 
 def _kernels(weight: Tensor) -> Tensor:
-    return _by_point(_kernel_transform(len(weight))(weight.permute(0, 2, 3, 1)))
-
-
-def _product(points: Tensor, kernels: Tensor) -> Tensor:
-    rows = points.new_empty(points.shape[1] * 36, kernels.shape[2])
-    torch.bmm(points, kernels, out=_by_point(rows))
-    return rows
+    return _kernel_transform(len(weight))(weight.permute(0, 2, 3, 1))
 
 
 def _pieces(*batches: Tensor) -> Iterator[tuple[Tensor, ...]]:
@@ -121,7 +105,7 @@ class _Convolution(torch.autograd.Function):
         y, kernels = _empty(x, len(weight)), _kernels(weight).mT
         for source, target in _pieces(x, y):
             tile, output = _image_transforms(*source.shape[:3])
-            result = output.transposed(_product(_by_point(tile(source)), kernels))
+            result = output.transposed(torch.bmm(tile(source), kernels))
             torch.add(result.view(target.shape), bias, out=target)
         return y
 
@@ -129,16 +113,16 @@ class _Convolution(torch.autograd.Function):
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         x, weight = context.saved_tensors
         trains, kernels = any(context.needs_input_grad[1:]), _kernels(weight)
-        for_x, for_kernels = _empty(x, x.shape[1]), torch.zeros_like(kernels)
+        for_x, for_kernels = _empty(x, x.shape[1]), kernels.new_zeros(kernels.shape)
         for source, piece, target in _pieces(x, gradient, for_x):
             tile, output = _image_transforms(*source.shape[:3])
-            points = _by_point(output(piece))
-            target.copy_(tile.transposed(_product(points, kernels)).view(target.shape))
+            points = output(piece)
+            target.copy_(tile.transposed(torch.bmm(points, kernels)).view(target.shape))
             if trains:
-                for_kernels.baddbmm_(points.mT, _by_point(tile(source)))
+                for_kernels.baddbmm_(points.mT, tile(source))
         if not trains:
             return for_x, None, None
-        for_weight = _kernel_transform(len(weight)).transposed(for_kernels.transpose(0, 1))
+        for_weight = _kernel_transform(len(weight)).transposed(for_kernels)
         for_weight = for_weight.view(len(weight), 3, 3, -1).permute(0, 3, 1, 2)
         return for_x, for_weight, gradient.sum((0, 2, 3))
 
