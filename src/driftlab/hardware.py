@@ -1,6 +1,8 @@
 """Choices that depend on the machine."""
 
+import ctypes
 import os
+import platform
 
 import torch
 
@@ -20,6 +22,14 @@ def choose_device(accelerator: str = "auto") -> torch.device:
     torch.cuda.set_device(index)
     torch.backends.cudnn.benchmark = True
     return torch.device("cuda", index)
+
+
+def keep_freed_memory() -> None:
+    """By default glibc gives large blocks back, and every CPU step then faults them in again."""
+    if platform.libc_ver()[0] == "glibc":
+        mallopt, trim_threshold, mmap_max = ctypes.CDLL(None).mallopt, -1, -4
+        mallopt(trim_threshold, -1)  # never shrink the heap
+        mallopt(mmap_max, 0)  # and take every block from it
 
 
 def has_native_bf16(device: torch.device) -> bool:

@@ -18,8 +18,9 @@ def _execute(job: Job) -> None:
     # Imported here, so that a sweep's parent never waits for torch, nor sampling for Lightning.
     import torch
 
-    from driftlab import ranks
+    from driftlab import hardware, ranks
 
+    hardware.keep_freed_memory()
     try:
         if job.kind == "train":
             from driftlab.runs.training import Training
