@@ -20,6 +20,9 @@ study: .venv/installed
 benchmark: .venv/installed-dev
 	$(BIN)/python benchmarks/training_speed.py $(ARGS)
 	$(BIN)/python benchmarks/sampling_speed.py
+	$(BIN)/python benchmarks/scoring_speed.py
+	$(BIN)/python benchmarks/start_up.py
+	$(BIN)/python benchmarks/small_data.py
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -8,17 +8,27 @@ from scipy.spatial.distance import cdist
 import driftlab
 from driftlab.data import digits
 
-if __name__ == "__main__":
-    dataset = digits()
-    real = dataset.items.reshape(len(dataset.items), -1).astype(float)
-    train, held_out = (real[rows] for rows in dataset.split)
-    samples = driftlab.load(sys.argv[1]).sample(500).reshape(500, -1).astype(float)
+DATASET = digits()
+REAL = DATASET.items.reshape(len(DATASET.items), -1).astype(float)
 
-    to_real, between_real = cdist(samples, real), np.sort(cdist(real, real))[:, 1]
-    nearness = np.median(to_real.min(1)) / np.median(between_real)
-    coverage = np.median(cdist(held_out, samples).min(1)) / np.median(
-        cdist(held_out, train[:500]).min(1)
-    )
+
+def nearness_and_coverage(images: np.ndarray) -> tuple[float, float]:
+    """Median distances to the nearest neighbour, as multiples of what real digits get."""
+    samples = images.reshape(len(images), -1).astype(float)
+    train, held_out = (REAL[rows] for rows in DATASET.split)
+
+    def nearest(points: np.ndarray, others: np.ndarray) -> float:
+        return np.median(cdist(points, others).min(1))
+
+    between_real = np.median(np.sort(cdist(REAL, REAL))[:, 1])
+    coverage = nearest(held_out, samples) / nearest(held_out, train[: len(samples)])
+    return nearest(samples, REAL) / between_real, coverage
+
+
+if __name__ == "__main__":
+    drawn = driftlab.load(sys.argv[1]).sample(500)
+    nearness, coverage = nearness_and_coverage(drawn)
+    labels = DATASET.labels[cdist(drawn.reshape(500, -1), REAL).argmin(1)]
     print(f"Sample to nearest real, over real to real: {nearness:.2f}")
     print(f"Held-out to nearest of 500 samples, over nearest of 500 real: {coverage:.2f}")
-    print(f"Samples nearest to each digit: {np.bincount(dataset.labels[to_real.argmin(1)])}")
+    print(f"Samples nearest to each digit: {np.bincount(labels)}")

@@ -12,11 +12,11 @@ import diffusers
 import numpy as np
 import torch
 from harness import print_table
+from judging import Judge, features_of, kept
 
 import driftlab
 from driftlab.data import cifar10
 from driftlab.drawing import Drawing
-from driftlab.metrics import distances
 from driftlab.metrics.extractors import Dinov2
 from driftlab.samplers import Fitted, UniPC
 
@@ -101,37 +101,17 @@ def quality_rows() -> Iterator[list[object]]:
     extractor, dataset = Dinov2(), cifar10(options.root)
     extractor.load(model.space, model.device)
 
-    def features(images: torch.Tensor) -> torch.Tensor:
-        return (
-            torch.cat([extractor(batch.to(model.device)) for batch in images.split(8)])
-            .double()
-            .cpu()
-        )
+    def features(name: str, items: np.ndarray | torch.Tensor) -> torch.Tensor:
+        path = options.folder / f"features of {len(items)} {name}.pt"
+        return kept(path, partial(features_of, items, extractor, model.device))
 
-    real = features(torch.tensor(dataset.items[: max(500, options.scored)]))
-    reference = real.mean(0), distances.covariance_factor(real.T.cov())
-
-    def scores(x: torch.Tensor) -> np.ndarray:
-        return np.array(
-            [
-                distances.frechet_distance(x.mean(0), x.T.cov(), *reference),
-                distances.kernel_distance(x, real),
-            ]
-        )
-
-    name = best_scheduler(10)
-    peer = features(model.space.decode(theirs(name, 10, options.scored)))
-    fitted = features(model.space.decode(ours(5, options.scored)))
-    yield [f"{name}, 10 calls", *(f"{score:.4g}" for score in scores(peer))]
-    yield ["fitted, 5 calls", *(f"{score:.4g}" for score in scores(fitted))]
-    resamples = torch.randint(len(peer), (200, len(peer)), generator=generator)
-    low, high = np.quantile(
-        [scores(fitted[rows]) - scores(peer[rows]) for rows in resamples], [0.025, 0.975], axis=0
-    )
-    yield [
-        "difference, 95% paired bootstrap",
-        *(f"{a:.3g} to {b:.3g}" for a, b in zip(low, high, strict=True)),
-    ]
+    judge = Judge(features("real", dataset.items[dataset.split[1][:2000]]))
+    name, decode = best_scheduler(10), model.space.decode
+    peer = [features(f"{name} 10", decode(theirs(name, 10, options.scored)))]
+    fitted = [features("fitted 5", decode(ours(5, options.scored)))]
+    yield [f"{name}, 10 calls", *(f"{score:.4g}" for score in judge.scores(peer))]
+    yield ["fitted, 5 calls", *(f"{score:.4g}" for score in judge.scores(fitted))]
+    yield ["difference, 95% paired bootstrap", *judge.difference(fitted, peer)]
 
 
 options.folder.mkdir(parents=True, exist_ok=True)

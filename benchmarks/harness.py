@@ -1,10 +1,12 @@
 """What the benchmarks share: running our commands as a user would, and printing tables."""
 
+import csv
 import json
 import os
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -13,6 +15,7 @@ from typing import Any
 
 ROOT = Path(__file__).parents[1]
 os.environ["WANDB_MODE"] = "offline"
+QUIET = ["metrics=none", "preview.num_samples=0", "held_out.num_items=0"]  # training alone
 
 
 @dataclass
@@ -35,6 +38,17 @@ def python(script: str | Path, *arguments: object) -> Finished:
 
 def summary(run: Path) -> dict[str, Any]:
     return json.loads((run / "summary.json").read_text())
+
+
+def seconds_per_step(overrides: Sequence[str], warmup: int, steps: int) -> tuple[float, float]:
+    """Of train.py, by its own clock, and its peak memory in MiB."""
+    with tempfile.TemporaryDirectory() as folder:
+        length = [f"trainer.log_every={warmup}", f"trainer.max_steps={warmup + steps}"]
+        finished = python("train.py", *overrides, *QUIET, *length, f"run_dir={folder}")
+        with Path(folder, "metrics.csv").open() as file:
+            first, *_, last = (float(row["speed/train_seconds"]) for row in csv.DictReader(file))
+        gpu_bytes = summary(Path(folder))["peak_gpu_bytes"]
+    return (last - first) / steps, gpu_bytes / 2**20 if gpu_bytes else finished.peak_mib
 
 
 def median_and_range(values: Sequence[float]) -> str:

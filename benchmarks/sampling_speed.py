@@ -2,59 +2,96 @@
 
 import argparse
 import statistics
+import tempfile
 import time
+from pathlib import Path
 
+import numpy as np
 import torch
 from diffusers import DDIMPipeline, DDIMScheduler
-from harness import median_and_range, print_table
+from harness import QUIET, median_and_range, print_table, python, summary
 from peer_training import diffusers_unet
 
-from driftlab import hardware, process, samplers
-from driftlab.model import Model
-from driftlab.networks import UNet
-from driftlab.spaces import ImageSpace
+import driftlab
+from driftlab import hardware, samplers
+from driftlab.drawing import default_batch_size
+
+DEVICE = hardware.choose_device()
+
+
+def untrained_run(folder: Path) -> Path:
+    data, run = folder / "images.npy", folder / "run"
+    np.save(data, np.random.default_rng(0).integers(0, 256, (2, 32, 32, 3), dtype=np.uint8))
+    settings = "method=ddpm data=array data.batch_size=2 model=large optim=adam trainer.max_steps=1"
+    python("train.py", *settings.split(), *QUIET, f"data.path={data}", f"run_dir={run}")
+    return run
+
+
+def rates(run: Path, images: int, steps: int, rounds: int) -> dict[tuple[str, str], list[float]]:
+    precisions = ["bf16", "32"] if hardware.has_native_bf16(DEVICE) else ["32"]
+    models = {precision: driftlab.load(run, precision=precision) for precision in precisions}
+    pipeline = DDIMPipeline(diffusers_unet().eval(), DDIMScheduler()).to(DEVICE)
+    pipeline.set_progress_bar_config(disable=True)
+    batch_size = default_batch_size(models["32"])
+
+    def command(precision: str, count: int) -> float:
+        """By its own clock, which leaves out loading, and includes its first, cold batch."""
+        with tempfile.TemporaryDirectory() as out:
+            settings = [
+                f"sampler.steps={steps}",
+                f"trainer.precision={precision}",
+                f"run_dir={out}",
+            ]
+            python("sample.py", f"ckpt={run}", "sampler=ddim", f"num_samples={count}", *settings)
+            return summary(Path(out))["sample_seconds"]
+
+    def library(precision: str, count: int) -> float:
+        started = time.perf_counter()
+        models[precision].sample(count, samplers.DDIM(steps=steps))
+        return time.perf_counter() - started
+
+    def peer(precision: str, count: int) -> float:
+        started = time.perf_counter()
+        with torch.autocast(DEVICE.type, torch.bfloat16, enabled=precision == "bf16"):
+            for done in range(0, count, batch_size):
+                pipeline(min(batch_size, count - done), num_inference_steps=steps, output_type="np")
+        return time.perf_counter() - started
+
+    for precision in precisions:  # to warm up
+        library(precision, batch_size)
+        peer(precision, batch_size)
+    contestants = {"sample.py": command, "Model.sample": library, "DDIMPipeline": peer}
+    measured = {(name, precision): [] for precision in precisions for name in contestants}
+    for _ in range(rounds):
+        for (name, precision), values in measured.items():
+            values.append(images / contestants[name](precision, images))
+    return measured
 
 
 def main() -> None:
-    device = hardware.choose_device()
+    on_gpu = DEVICE.type == "cuda"
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--images", type=int, default=512 if device.type == "cuda" else 16)
-    parser.add_argument("--steps", type=int, default=20 if device.type == "cuda" else 4)
+    parser.add_argument("--images", type=int, default=8192 if on_gpu else 32)
+    parser.add_argument("--steps", type=int, default=20 if on_gpu else 6)
     parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        measured = rates(untrained_run(Path(folder)), **vars(options))
 
-    pipeline = DDIMPipeline(diffusers_unet().eval(), DDIMScheduler()).to(device)
-    pipeline.set_progress_bar_config(disable=True)
-    network, space = UNet((3, 32, 32)).eval().to(device), ImageSpace((3, 32, 32))
-    method, sampler = (
-        process.Method(process.linear_betas(), process.Noise()),
-        samplers.DDIM(steps=options.steps),
-    )
-
-    def rate(who: str, dtype: torch.dtype) -> float:
-        started = time.perf_counter()
-        if who == "driftlab":
-            Model(network, method, space, sampler, {}, device, dtype).sample(options.images)
-        else:
-            with torch.autocast(device.type, torch.bfloat16, enabled=dtype == torch.bfloat16):
-                pipeline(options.images, num_inference_steps=options.steps, output_type="np")
-        return options.images / (time.perf_counter() - started)
-
-    dtypes = (
-        [torch.bfloat16, torch.float32] if hardware.has_native_bf16(device) else [torch.float32]
-    )
-    rates = {(who, dtype): [] for dtype in dtypes for who in ("driftlab", "diffusers")}
-    for _ in range(options.rounds + 1):  # the first round warms up
-        for contestant, measured in rates.items():
-            measured.append(rate(*contestant))
-    default = statistics.median(rates["driftlab", dtypes[0]][1:])
-    print(f"{hardware.describe(device)}, {options.images} images, {options.steps} calls each")
+    median = {key: statistics.median(values) for key, values in measured.items()}
+    print(f"{hardware.describe(DEVICE)}, {options.images} images, {options.steps} calls each")
     print_table(
-        ["Sampler", "Precision", "Images/s", "Speed-up of our default"],
-        [
-            [*who, median_and_range(r[1:]), default / statistics.median(r[1:])]
-            for who, r in rates.items()
-        ],
+        ["Sampler", "Precision", "Images/s", "Over the pipeline in float32", "At equal precision"],
+        (
+            [
+                name,
+                precision,
+                median_and_range(values),
+                median[name, precision] / median["DDIMPipeline", "32"],
+                median[name, precision] / median["DDIMPipeline", precision],
+            ]
+            for (name, precision), values in measured.items()
+        ),
     )
 
 

@@ -9,10 +9,9 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from harness import median_and_range, print_table, python, summary
+from harness import median_and_range, print_table, python, seconds_per_step
 
 from driftlab import hardware
-from driftlab.runs.journal import read_rows
 
 FLOP_PER_IMAGE = 3 * 12.4e9  # of the peers' network, forward and backward
 DEVICE = hardware.choose_device()
@@ -31,21 +30,13 @@ def ceiling(dtype: torch.dtype) -> float:
 
 def ours(method: str, data: Path, options: argparse.Namespace) -> tuple[float, float]:
     """As data=cifar10 sets it up, and with the choices that a full-length run would make."""
-    run, last = Path(tempfile.mkdtemp(dir=data.parent)), options.warmup + options.steps
-    finished = python(
-        "train.py",
-        *f"method={method} data=array data.flip=true model=large optim=adam metrics=none".split(),
-        *f"data.batch_size={options.batch_size} trainer.log_every={options.warmup}".split(),
-        *f"optim.horizon=400000 trainer.max_steps={last} checkpoint.keep=0".split(),
-        *["preview.num_samples=0", "held_out.num_items=0"],
+    overrides = [
+        *f"method={method} data=array data.flip=true model=large optim=adam".split(),
+        *f"data.batch_size={options.batch_size} optim.horizon=400000 checkpoint.keep=0".split(),
         f"data.path={data}",
-        f"run_dir={run}",
-    )
-    clock = {
-        step: row["speed/train_seconds"] for step, row in read_rows(run / "metrics.csv").items()
-    }
-    rate = options.steps * options.batch_size / (clock[last] - clock[options.warmup])
-    return rate, (summary(run)["peak_gpu_bytes"] or 0) / 2**20 or finished.peak_mib
+    ]
+    seconds, memory = seconds_per_step(overrides, options.warmup, options.steps)
+    return options.batch_size / seconds, memory
 
 
 def peer(name: str, data: Path, options: argparse.Namespace) -> tuple[float, float]:
