@@ -58,12 +58,13 @@ def stop_during(step, monkeypatch):
     monkeypatch.setattr(Objective, "training_step", interrupted)
 
 
-@pytest.mark.parametrize("optim", ["muon", "adam"])
-def test_a_run_stopped_at_7_and_resumed_equals_the_unbroken_one(optim, trained, monkeypatch):
-    unbroken = trained(*EVERYTHING, f"optim={optim}")
+# At 20 channels the UNet is wide enough for Winograd's convolutions.
+@pytest.mark.parametrize("option", ["optim=muon", "optim=adam", "model.channels=20"])
+def test_a_run_stopped_at_7_and_resumed_equals_the_unbroken_one(option, trained, monkeypatch):
+    unbroken = trained(*EVERYTHING, option)
     stop_during(7, monkeypatch)
     with pytest.raises(SystemExit, match="143"):
-        train(*EVERYTHING, f"optim={optim}", "trainer.max_steps=20", "logger=wandb", "run_dir=run")
+        train(*EVERYTHING, option, "trainer.max_steps=20", "logger=wandb", "run_dir=run")
     assert state("run")["step"] == 7 and not Path("run/summary.json").exists()
     time.sleep(1)  # W&B names its folders by the second
     train("resume=run")

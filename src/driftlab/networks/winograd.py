@@ -95,7 +95,8 @@ def _pieces(*batches: Tensor) -> Iterator[tuple[Tensor, ...]]:
 
 
 def _empty(like: Tensor, channels: int) -> Tensor:
-    return torch.empty(len(like), channels, *like.shape[2:], memory_format=torch.channels_last)
+    shape = (len(like), channels, *like.shape[2:])
+    return torch.empty(shape, dtype=like.dtype, memory_format=torch.channels_last)
 
 
 class _Convolution(torch.autograd.Function):
