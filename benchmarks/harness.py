@@ -1,6 +1,5 @@
 """What the benchmarks share: running our commands as a user would, and printing tables."""
 
-import csv
 import json
 import os
 import statistics
@@ -42,11 +41,13 @@ def summary(run: Path) -> dict[str, Any]:
 
 def seconds_per_step(overrides: Sequence[str], warmup: int, steps: int) -> tuple[float, float]:
     """Of train.py, by its own clock, and its peak memory in MiB."""
+    from driftlab.runs.journal import read_rows  # slow to import
+
     with tempfile.TemporaryDirectory() as folder:
         length = [f"trainer.log_every={warmup}", f"trainer.max_steps={warmup + steps}"]
         finished = python("train.py", *overrides, *QUIET, *length, f"run_dir={folder}")
-        with Path(folder, "metrics.csv").open() as file:
-            first, *_, last = (float(row["speed/train_seconds"]) for row in csv.DictReader(file))
+        rows = read_rows(Path(folder, "metrics.csv"))
+        first, last = (rows[step]["speed/train_seconds"] for step in (warmup, warmup + steps))
         gpu_bytes = summary(Path(folder))["peak_gpu_bytes"]
     return (last - first) / steps, gpu_bytes / 2**20 if gpu_bytes else finished.peak_mib
 

@@ -16,7 +16,7 @@ from harness import QUIET, median_and_range, print_table, python, seconds_per_st
 from judging import Judge, features_of, kept
 
 import driftlab
-from driftlab.metrics.extractors import Dinov2, Extractor, Pixel
+from driftlab.metrics.extractors import Dinov2
 from driftlab.runs import building, formats
 
 parser = argparse.ArgumentParser(description=__doc__)
@@ -28,7 +28,6 @@ parser.add_argument("--steps", type=int, nargs="+", default=[500], help="ours")
 parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1])
 parser.add_argument("--samples", type=int, default=2000)
 parser.add_argument("--calls", type=int, default=10)
-parser.add_argument("--features", choices=["dinov2", "pixel"], default="dinov2")
 parser.add_argument("--rounds", type=int, default=3, help="of timing")
 options = parser.parse_intermixed_args()
 
@@ -67,11 +66,8 @@ def paces() -> torch.Tensor:
 
 
 @cache
-def extractor() -> Extractor:
-    chosen, model = (
-        {"dinov2": Dinov2, "pixel": Pixel}[options.features](),
-        driftlab.load(ours(1, 0)),
-    )
+def extractor() -> Dinov2:
+    chosen, model = Dinov2(), driftlab.load(ours(1, 0))
     chosen.load(model.space, model.device)
     return chosen
 
@@ -88,12 +84,12 @@ def sample_features(run: Path) -> torch.Tensor:
         images = model.sample(options.samples, replace(model.sampler, nfe=options.calls))
         return features_of(images, extractor(), model.device)
 
-    return kept(run / f"{options.features}-{options.samples}-{options.calls}.pt", make)
+    return kept(run / f"dinov2-{options.samples}-{options.calls}.pt", make)
 
 
 def main() -> None:
     options.folder.mkdir(parents=True, exist_ok=True)
-    judge = Judge(kept(options.folder / f"{options.features}-{options.samples}.pt", real_features))
+    judge = Judge(kept(options.folder / f"dinov2-{options.samples}.pt", real_features))
     peers = {
         f"Adam {rate:g}": [sample_features(peer(rate, seed)) for seed in options.seeds]
         for rate in options.peer_rates
