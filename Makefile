@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: train test lint study benchmark
+.PHONY: train test lint study benchmark gpu-check
 
 train: .venv/installed
 	$(BIN)/python train.py $(ARGS)
@@ -13,15 +13,20 @@ lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 study: .venv/installed
 	$(BIN)/python benchmarks/study.py outputs/study
+
+gpu-check: .venv/installed
+	$(BIN)/python benchmarks/gpu_check.py $(ARGS)
 
 benchmark: .venv/installed-dev
 	$(BIN)/python benchmarks/training_speed.py $(ARGS)
 	$(BIN)/python benchmarks/sampling_speed.py
 	$(BIN)/python benchmarks/scoring_speed.py
 	$(BIN)/python benchmarks/start_up.py
+	$(BIN)/python benchmarks/host_cost.py
 	$(BIN)/python benchmarks/small_data.py
 
 $(BIN)/pip:

@@ -16,7 +16,7 @@ from judging import Judge, features_of, kept
 
 import driftlab
 from driftlab.data import cifar10
-from driftlab.drawing import Drawing
+from driftlab.inference.series import SampleSeries
 from driftlab.metrics.extractors import Dinov2
 from driftlab.samplers import Fitted, UniPC
 
@@ -68,10 +68,10 @@ def theirs(name: str, calls: int, count: int) -> torch.Tensor:
 
 
 def ours(calls: int, count: int) -> torch.Tensor:
-    drawing = Drawing(model, 1, Fitted(nfe=calls))
-    print(f"Fit for {calls} calls: {drawing.prepare()}")
+    series = SampleSeries(model, Fitted(nfe=calls))
+    print(f"The fit for {calls} calls took {series.prepare()} network calls on single images.")
     return solved(
-        f"fitted {calls}", count, partial(drawing.sampler.sample, drawing.denoiser(range(1)))
+        f"fitted {calls}", count, partial(series.sampler.sample, series.denoiser(range(1)))
     )
 
 

@@ -1,4 +1,8 @@
-"""Times one peer's training step on the 35.7M-parameter UNet, and prints the result as JSON."""
+"""Times one peer's training step on the 35.7M-parameter UNet, and prints the result as JSON.
+
+A plain name is the peer's recipe as published. NAME-tuned gives it our precision, channels-last
+memory, fused Adam, a batched EMA and our allocator settings, and NAME-compiled torch.compile too.
+"""
 
 import copy
 import itertools
@@ -12,6 +16,8 @@ import torch
 from PIL import Image
 from torch import Tensor, nn
 from torchvision import transforms
+
+from driftlab.runtime import hardware
 
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 Loss = Callable[[Tensor], Tensor]
@@ -91,10 +97,18 @@ def diffusers_unet() -> nn.Module:
 
 
 def main(name: str, data: str, batch_size: int, warmup: int, steps: int) -> None:
-    peer, _, precision = name.partition("-")
+    peer, _, variant = name.partition("-")
     network, loss = {"torchcfm": torchcfm, "diffusers": diffusers}[peer]()
-    average = copy.deepcopy(network.to(DEVICE)).state_dict()
-    optimizer = torch.optim.Adam(network.parameters(), 2e-4)
+    network.to(DEVICE)
+    if variant:
+        network.to(hardware.choose_device(), memory_format=torch.channels_last)
+        if DEVICE.type == "cpu":
+            hardware.keep_freed_memory()
+    use_bf16 = bool(variant) and hardware.has_native_bf16(DEVICE)
+    current, average = network.state_dict(), copy.deepcopy(network).state_dict()
+    if variant == "compiled":
+        network.compile()
+    optimizer = torch.optim.Adam(network.parameters(), 2e-4, fused=bool(variant) or None)
     loader = torch.utils.data.DataLoader(
         Photos(data),
         batch_size,
@@ -102,20 +116,24 @@ def main(name: str, data: str, batch_size: int, warmup: int, steps: int) -> None
         num_workers=4,
         drop_last=True,
         persistent_workers=True,
+        pin_memory=bool(variant) and DEVICE.type == "cuda",
     )
     batches = itertools.chain.from_iterable(itertools.repeat(loader))
 
     def seconds_for(count: int) -> float:
         started = time.perf_counter()
         for images in itertools.islice(batches, count):
-            with torch.autocast(DEVICE.type, torch.bfloat16, enabled=precision == "bf16"):
-                value = loss(images.to(DEVICE))
+            with torch.autocast(DEVICE.type, torch.bfloat16, enabled=use_bf16):
+                value = loss(images.to(DEVICE, non_blocking=True))
             value.backward()
             nn.utils.clip_grad_norm_(network.parameters(), 1.0)
             optimizer.step()
             optimizer.zero_grad()
-            for key, weights in network.state_dict().items():
-                average[key].lerp_(weights, 1e-4)
+            if variant:
+                torch._foreach_lerp_(list(average.values()), list(current.values()), 1e-4)
+            else:
+                for key, weights in network.state_dict().items():
+                    average[key].lerp_(weights, 1e-4)
         value.item()  # waits for the device
         return time.perf_counter() - started
 

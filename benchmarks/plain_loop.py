@@ -14,11 +14,12 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from driftlab import hardware
+from driftlab.jobs import building
 from driftlab.networks import winograd
-from driftlab.runs import building, formats
-from driftlab.runs.directory import RunDirectory
-from driftlab.runs.stored import Stored
+from driftlab.runtime import hardware
+from driftlab.storage import formats
+from driftlab.storage.directory import RunDirectory
+from driftlab.storage.saved_model import SavedModel
 
 Loss = Callable[[nn.Module, Tensor], Tensor]
 
@@ -92,7 +93,7 @@ def main() -> None:
     options = parser.parse_args()
 
     winograd.MIN_CHANNELS = math.inf  # the peer has PyTorch's own convolutions
-    header, device = formats.read_stored(options.like).header, hardware.choose_device()
+    header, device = formats.read_model(options.like).header, hardware.choose_device()
     config = header.config
     config["seed"] = options.seed
     model = building.build_model(header, None, device, "32")
@@ -104,7 +105,7 @@ def main() -> None:
     recipe = Recipe(loss, options.lr, flip=config["data"]["flip"])
     print(recipe.train(model.network, items, options.steps))
     options.out.mkdir(parents=True, exist_ok=True)
-    stored = Stored(replace(header, step=options.steps), model.network.state_dict(), None)
+    stored = SavedModel(replace(header, step=options.steps), model.network.state_dict(), None)
     formats.write_export(RunDirectory(options.out).export, stored)
 
 

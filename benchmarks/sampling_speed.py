@@ -13,8 +13,8 @@ from harness import QUIET, median_and_range, print_table, python, summary
 from peer_training import diffusers_unet
 
 import driftlab
-from driftlab import hardware, samplers
-from driftlab.drawing import default_batch_size
+from driftlab import samplers
+from driftlab.runtime import hardware
 
 DEVICE = hardware.choose_device()
 
@@ -32,7 +32,7 @@ def rates(run: Path, images: int, steps: int, rounds: int) -> dict[tuple[str, st
     models = {precision: driftlab.load(run, precision=precision) for precision in precisions}
     pipeline = DDIMPipeline(diffusers_unet().eval(), DDIMScheduler()).to(DEVICE)
     pipeline.set_progress_bar_config(disable=True)
-    batch_size = default_batch_size(models["32"])
+    batch_size = models["32"].batch_size
 
     def command(precision: str, count: int) -> float:
         """By its own clock, which leaves out loading, and includes its first, cold batch."""

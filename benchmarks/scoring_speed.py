@@ -6,36 +6,21 @@ import statistics
 import tempfile
 import time
 from pathlib import Path
-from unittest import mock
 
 import numpy as np
 import torch
 import torch_fidelity
-from harness import median_and_range, print_table
+from harness import median_and_range, print_table, random_inception_weights
 from PIL import Image
-from torch_fidelity import feature_extractor_inceptionv3 as inception
 
-from driftlab import hardware, process, samplers
+from driftlab import process, samplers
 from driftlab.data import Dataset
-from driftlab.metrics.sample_quality import fid
-from driftlab.model import Model
+from driftlab.inference.model import Model
+from driftlab.metrics import FidQuality
+from driftlab.runtime import hardware
 from driftlab.spaces import ImageSpace
 
 DEVICE = hardware.choose_device()
-
-
-def random_weights(path: Path) -> Path:
-    """They cost as much to run as the real ones."""
-    with (
-        mock.patch.object(inception, "load_state_dict_from_url"),
-        mock.patch.object(inception.FeatureExtractorInceptionV3, "load_state_dict"),
-    ):
-        network = inception.FeatureExtractorInceptionV3("inception", ["2048"])
-    for layer in network.modules():
-        if isinstance(layer, torch.nn.Conv2d):
-            torch.nn.init.kaiming_normal_(layer.weight)
-    torch.save(network.state_dict(), path)
-    return path
 
 
 def pngs(images: np.ndarray, folder: Path) -> str:
@@ -58,7 +43,7 @@ def rows(count: int, weights: str, folder: Path, rounds: int) -> list[list[objec
     }
 
     def ours() -> float:
-        metric = fid(weights, num_samples=count, periodic_samples=count)
+        metric = FidQuality(weights=weights, num_samples=count, periodic_samples=count)
         metric.prepare(model, Dataset(real, num_train=count))
         score = metric.score(model, [torch.from_numpy(fake)], count)
         return next(iter(score.values.values()))
@@ -104,7 +89,7 @@ def main() -> None:
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         os.environ["DRIFTLAB_CACHE"] = folder
-        weights = options.weights or str(random_weights(Path(folder, "inception.pth")))
+        weights = options.weights or str(random_inception_weights(Path(folder, "inception.pth")))
         print(hardware.describe(DEVICE))
         print_table(
             ["Images", "Scorer", "Seconds", "Our speed-up", "FID"],

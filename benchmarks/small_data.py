@@ -20,7 +20,7 @@ from torchcfm.models.unet.unet import UNetModelWrapper
 
 import driftlab
 from driftlab import data
-from driftlab.model import Model
+from driftlab.inference.model import Model
 
 
 class PeerNetwork(nn.Module):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from harness import ROOT, median_and_range, print_table
 
-from driftlab.runs.journal import read_rows
+from driftlab.loggers.csv import read_rows
 
 ROUNDS = 5
 

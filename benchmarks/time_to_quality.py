@@ -16,8 +16,9 @@ from harness import QUIET, median_and_range, print_table, python, seconds_per_st
 from judging import Judge, features_of, kept
 
 import driftlab
+from driftlab.jobs import building
 from driftlab.metrics.extractors import Dinov2
-from driftlab.runs import building, formats
+from driftlab.storage import formats
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("folder", type=Path)
@@ -73,7 +74,7 @@ def extractor() -> Dinov2:
 
 
 def real_features() -> torch.Tensor:
-    dataset = building.build_dataset(formats.read_stored(str(ours(1, 0))).header.config["data"])
+    dataset = building.build_dataset(formats.read_model(str(ours(1, 0))).header.config["data"])
     held_out = dataset.items[dataset.split[1][: options.samples]]
     return features_of(held_out, extractor(), driftlab.load(ours(1, 0)).device)
 

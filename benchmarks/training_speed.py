@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from harness import median_and_range, print_table, python, seconds_per_step
 
-from driftlab import hardware
+from driftlab.runtime import hardware
 
 FLOP_PER_IMAGE = 3 * 12.4e9  # of the peers' network, forward and backward
 DEVICE = hardware.choose_device()
@@ -51,15 +51,10 @@ def main() -> None:
     on_gpu, bf16 = DEVICE.type == "cuda", hardware.has_native_bf16(DEVICE)
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--batch-size", type=int, default=128)
-    parser.add_argument("--warmup", type=int, default=50 if on_gpu else 1)
-    parser.add_argument("--steps", type=int, default=100 if on_gpu else 2)
+    parser.add_argument("--warmup", type=int, default=20 if on_gpu else 1)
+    parser.add_argument("--steps", type=int, default=100 if on_gpu else 3)
     parser.add_argument("--rounds", type=int, default=3)
-    everyone = [
-        "cfm",
-        "torchcfm",
-        "otcfm",
-        *(["torchcfm-bf16", "diffusers-bf16"] if bf16 else ["diffusers"]),
-    ]
+    everyone = ["cfm", "otcfm", "torchcfm", "torchcfm-tuned", "diffusers-tuned"]
     parser.add_argument("--only", nargs="+", default=everyone, help="the first is the one compared")
     options = parser.parse_args()
 

@@ -6,6 +6,7 @@ defaults:
   - optim: muon
   - metrics: pixel
   - trainer: default
+  - callbacks: default
   - logger: wandb
   - method: cfm
   - data: digits  # picks a model, an optimiser, a metric and a number of steps
@@ -27,20 +28,6 @@ data:
   conditional: false
   label_dropout: 0.1
 
-ema:
-  power: 16.97  # the average spans about a twentieth of the run so far
-  max_decay: 0.9999
-
-checkpoint:
-  every_steps: null
-  every_minutes: 10
-  keep: 2  # numbered checkpoints, besides last and best
-
-# Intervals are in steps. Null keeps each to about 3% of the run, and 0 leaves only the final one.
-score_every: null
-preview:
-  every: null
-  num_samples: null  # 64 images or 2,000 points; 0 turns previews off
 held_out:
-  every: null
+  every: null  # steps; null keeps it to about 3% of the run, and 0 leaves only the last
   num_items: 1024  # 0 turns the held-out loss off

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from jobs import ROOT, sample, train
 from PIL import Image
+from running import ROOT, sample, train
 
 from driftlab.cli import commands
 

@@ -3,6 +3,7 @@ defaults:
   - override /model: large
   - override /optim: adam
   - override /metrics: fid
+  - override /sampler: converged
   - _self_
 
 data:

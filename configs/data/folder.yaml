@@ -9,6 +9,7 @@ data:
   size: 64
   channels: null  # 1 if every image is grey, and otherwise 3
   skip_unreadable: false
+  splits: true  # folders named train, val and test are splits, and not classes
 
 trainer:
   max_steps: 10000

@@ -6,6 +6,9 @@ defaults:
   - override /data: cifar10
   - _self_
 
+method:
+  target:
+    preconditioned: false
 model:
   head_channels: 256
   time_scale: 1000.0
@@ -13,8 +16,9 @@ optim:
   lr: 2.0e-4
   warmup_steps: 5000
   decay_fraction: 0.0
-ema:
-  power: 0.0  # the plain mean until max_decay takes over, at step 10,000
+callbacks:
+  ema:
+    power: 0.0  # the plain mean until max_decay takes over, at step 10,000
 trainer:
   max_steps: 800000
   precision: 32

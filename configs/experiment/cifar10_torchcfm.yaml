@@ -12,8 +12,9 @@ optim:
   lr: 2.0e-4
   warmup_steps: 5000
   decay_fraction: 0.0
-ema:
-  power: 0.0  # the plain mean until max_decay takes over, at step 10,000
+callbacks:
+  ema:
+    power: 0.0  # the plain mean until max_decay takes over, at step 10,000
 trainer:
   max_steps: 400000
   precision: 32

@@ -1,1 +1,1 @@
-_target_: driftlab.runs.tracking.Tracker
+_target_: driftlab.loggers.Csv

@@ -1,1 +1,1 @@
-_target_: driftlab.runs.tracking.TensorBoard
+_target_: driftlab.loggers.TensorBoard

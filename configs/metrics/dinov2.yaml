@@ -1,4 +1,4 @@
-_target_: driftlab.metrics.sample_quality.dinov2
+_target_: driftlab.metrics.Dinov2Quality
 size: small  # or base, large
 weights: null  # timm's model.safetensors; by default it is downloaded
 num_samples: 2000

@@ -1,4 +1,4 @@
-_target_: driftlab.metrics.sample_quality.fid
+_target_: driftlab.metrics.FidQuality
 weights: null  # torch-fidelity's Inception file; by default it is downloaded
 num_samples: 50000
 periodic_samples: 5000

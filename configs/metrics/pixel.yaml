@@ -1,4 +1,4 @@
-_target_: driftlab.metrics.sample_quality.pixel
+_target_: driftlab.metrics.PixelQuality
 num_samples: null  # 500 images or 2,000 vectors
 periodic_samples: 500
 reference: train  # or held_out

@@ -1,6 +1,7 @@
 # As Ho et al. sample CIFAR-10.
-defaults: [ddpm, _self_]
-
+_target_: driftlab.samplers.DDPM
 steps: 1000
+nfe: null
 grid: uniform
+clip: true
 variance: large

@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+from driftlab.runtime.errors import DriftlabError
+from driftlab.runtime.version import __version__
 
 if TYPE_CHECKING:
-    from driftlab.model import Model
-
-__version__ = "0.1.0"
+    from driftlab.inference.model import Model
 
 
 def load(
@@ -21,10 +22,18 @@ def load(
 
     `device` is "auto", "cpu" or "gpu". `trust` names the modules of your own that it may use.
     """
-    # Imported here so that `import driftlab`, and with it `--help`, does not wait for torch.
-    from driftlab.hardware import choose_device
-    from driftlab.runs.building import restore_model
-    from driftlab.runs.formats import read_stored
+    from driftlab.jobs.building import load_model  # slow to import, and --help should not wait
 
-    stored = read_stored(str(ckpt), [trust] if isinstance(trust, str) else trust, weights)
-    return restore_model(stored, choose_device(device), precision)
+    return load_model(
+        str(ckpt), weights, device, precision, [trust] if isinstance(trust, str) else trust
+    )
+
+
+def train(*overrides: str, data: Any = None) -> "Model":
+    """Run `python train.py OVERRIDES` from Python, and return the trained model.
+
+    `data` is a dataset's name, an array, a dict with the keys of a .npz file, or a torch Dataset.
+    """
+    from driftlab.cli.from_python import train_and_load  # slow to import
+
+    return train_and_load(overrides, data)

@@ -1,11 +1,14 @@
 """The moving average of the weights, which previews, scores and the export all use."""
 
 import copy
+from dataclasses import replace
 from typing import Any
 
 import torch
-from lightning import Callback, LightningModule, Trainer
-from torch import Tensor, nn
+from lightning import Callback, Trainer
+from torch import Tensor
+
+from driftlab.runtime.options import Fraction, NonNegative
 
 
 class EMA(Callback):
@@ -14,26 +17,26 @@ class EMA(Callback):
     `max_decay` bounds its memory, and makes it the usual exponential average in a long run.
     """
 
-    def __init__(self, network: nn.Module, power: float, max_decay: float) -> None:
-        self.network = copy.deepcopy(network).eval().requires_grad_(False)
+    def __init__(self, power: NonNegative, max_decay: Fraction) -> None:
         self.power, self.max_decay = power, max_decay
-        self.averaged: list[Tensor] = list(self.network.parameters())
-        self.current: list[Tensor] = list(network.parameters())
-        self.source = network
 
     def decay(self, step: int) -> float:
         return min((1 - 1 / step) ** (self.power + 1), self.max_decay)
 
-    @torch.no_grad()
-    def on_train_batch_end(self, trainer: Trainer, module: LightningModule, *_: Any) -> None:
-        torch._foreach_lerp_(self.averaged, self.current, 1 - self.decay(trainer.global_step))
-        for mine, theirs in zip(self.buffers, self.source.buffers(), strict=False):
-            mine.copy_(theirs)
-
-    def on_train_start(self, trainer: Trainer, module: LightningModule) -> None:
+    def setup(self, trainer: Trainer, module: Any, stage: str) -> None:
+        self.network = copy.deepcopy(module.network).eval().requires_grad_(False)
+        module.averaged = replace(module.model, network=self.network)
+        self.averaged: list[Tensor] = list(self.network.parameters())
+        self.current: list[Tensor] = list(module.network.parameters())
         # Running statistics are copied. Networks without any skip the walk over their modules.
-        has_statistics = len(self.network.state_dict()) > len(self.averaged)
-        self.buffers = list(self.network.buffers()) if has_statistics else []
+        self.has_statistics = len(self.network.state_dict()) > len(self.averaged)
+
+    @torch.no_grad()
+    def on_train_batch_end(self, trainer: Trainer, module: Any, *_: Any) -> None:
+        torch._foreach_lerp_(self.averaged, self.current, 1 - self.decay(trainer.global_step))
+        if self.has_statistics:
+            for mine, theirs in zip(self.network.buffers(), module.network.buffers(), strict=True):
+                mine.copy_(theirs)
 
     def state_dict(self) -> dict[str, Any]:
         return self.network.state_dict()

@@ -1,45 +1,25 @@
-"""Checks of plain options, made before anything slow is imported. Components check their own."""
+"""Checks of a job's own options, made before anything slow is imported. Components check theirs."""
 
-import math
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 from omegaconf import OmegaConf
 
-from driftlab.errors import require
-from driftlab.runs.components import CONFIGS
-from driftlab.runs.directory import RunDirectory
-from driftlab.runs.job import MISSING, Job, assign, is_within, lookup
+from driftlab.jobs.job import Job
+from driftlab.runtime.errors import require
+from driftlab.runtime.options import Count, Flag, Number, Rule, Whole, check_option, one_of
+from driftlab.storage.config_tree import MISSING, Config, assign, is_within, lookup
+from driftlab.storage.directory import RunDirectory
+from driftlab.storage.migrations import expand_short_names
+from driftlab.storage.names import CONFIGS, renamed
 
-Rule = tuple[Callable[[Any], bool], str]
-MAX_IMAGE_SIDE = 2048
-PATH_KEYS = (
-    "run_dir",
-    "resume",
-    "noise",
-    "data.root",
-    "data.path",
-    "metrics.weights",
-    "method.base.source.path",
-)
-
-
-def _is_whole(value: Any, least: int) -> bool:
-    return type(value) is int and value >= least
-
-
-def _is_number(value: Any) -> bool:
-    return type(value) in (int, float) and math.isfinite(value)
+PATH_KEYS = ("run_dir", "resume", "noise", "data.root", "data.path", "metrics.weights",
+    "method.base.source.path")  # fmt: skip
 
 
 def _is_size(value: Any) -> bool:
     sides = value if isinstance(value, list) and len(value) == 2 else [value]
-    return all(_is_whole(side, 1) and side <= MAX_IMAGE_SIDE for side in sides)
-
-
-def _are_betas(value: Any) -> bool:
-    return isinstance(value, list) and [_is_number(b) and 0 <= b < 1 for b in value] == [True] * 2
+    return all(type(side) is int and 0 < side <= 2048 for side in sides)
 
 
 def _is_label(value: Any) -> bool:
@@ -47,104 +27,93 @@ def _is_label(value: Any) -> bool:
     return all(isinstance(label, int | str) for label in labels)
 
 
-def _one_of(*choices: object) -> Rule:
-    return (lambda value: value in choices), "one of " + ", ".join(str(c).lower() for c in choices)
+def _is_devices(value: Any) -> bool:
+    return value == "auto" or (type(value) is int and value > 0)
 
 
-def _or_null(rule: Rule) -> Rule:
-    return (lambda value: value is None or rule[0](value)), rule[1]
-
-
-COUNT: Rule = (lambda value: _is_whole(value, 1)), "a positive whole number"
-SEVERAL: Rule = (lambda value: _is_whole(value, 2)), "a whole number, 2 or more"
-WHOLE: Rule = (lambda value: _is_whole(value, 0)), "a whole number, 0 or more"
-POSITIVE: Rule = (lambda value: _is_number(value) and value > 0), "a positive number"
-NON_NEGATIVE: Rule = (lambda value: _is_number(value) and value >= 0), "a number, 0 or more"
-FRACTION: Rule = (lambda value: _is_number(value) and 0 <= value <= 1), "a number from 0 to 1"
-FLAG: Rule = (lambda value: isinstance(value, bool)), "true or false"
-
-RULES: dict[str, Rule] = {
-    "seed": WHOLE,
-    "num_samples": _or_null(COUNT),
-    "batch_size": _or_null(COUNT),
-    "guidance": (_is_number, "a number"),
-    "weights": _one_of("ema", "raw"),
-    "score_every": _or_null(WHOLE),
-    "data.batch_size": COUNT,
-    "data.size": _or_null((_is_size, f"a number or [height,width], up to {MAX_IMAGE_SIDE}")),
-    "data.conditional": FLAG,
-    "data.flip": FLAG,
-    "data.label_dropout": FRACTION,
-    "trainer.accelerator": _one_of("auto", "cpu", "gpu", "cuda"),
-    "trainer.devices": (lambda value: value == "auto" or _is_whole(value, 1), "auto or a count"),
-    "trainer.precision": _one_of("auto", 32, "32-true", "bf16", "bf16-mixed"),
-    "trainer.compile": _one_of("auto", True, False),
-    "trainer.max_steps": COUNT,
-    "trainer.log_every": COUNT,
-    "trainer.micro_batch_size": _or_null(COUNT),
-    "optim.lr": POSITIVE,
-    "optim.betas": (_are_betas, "two numbers in [0, 1), as in [0.9,0.999]"),
-    "label": _or_null((_is_label, "a class's name or number, or a list of them")),
-    "optim.muon": FLAG,
-    "optim.horizon": _or_null(COUNT),
-    "optim.warmup_steps": WHOLE,
-    "optim.decay_fraction": FRACTION,
-    "optim.weight_decay": NON_NEGATIVE,
-    "optim.clip_norm": _or_null(POSITIVE),
-    "ema.power": NON_NEGATIVE,
-    "ema.max_decay": FRACTION,
-    "checkpoint.every_steps": _or_null(COUNT),
-    "checkpoint.every_minutes": POSITIVE,
-    "checkpoint.keep": WHOLE,
-    "preview.every": _or_null(WHOLE),
-    "preview.num_samples": _or_null(WHOLE),
-    "held_out.every": _or_null(WHOLE),
-    "held_out.num_items": WHOLE,
-    "metrics.num_samples": _or_null(SEVERAL),
-    "metrics.periodic_samples": SEVERAL,
-    "metrics.num_reference": _or_null(COUNT),
-    "sampler.steps": _or_null(COUNT),
-    "sampler.nfe": _or_null(COUNT),
-    "sampler.clip": _or_null(FLAG),
-    **dict.fromkeys(
-        [
-            f"save.{name}"
-            for name in ("images", "trajectories", "classes", "interpolation", "animation")
-        ],
-        FLAG,
-    ),
+OPTIONS: dict[str, Any] = {
+    "seed": Whole,
+    "num_samples": Count | None,
+    "batch_size": Count | None,
+    "guidance": Number,
+    "label": Annotated[Any, Rule(_is_label, "a class's name or number, or a list of them")] | None,
+    "weights": Annotated[str, one_of("ema", "raw")],
+    "data.size": Annotated[Any, Rule(_is_size, "a number or [height,width], up to 2048")] | None,
+    "data.batch_size": Count,
+    "data.conditional": Flag,
+    "held_out.every": Whole | None,
+    "held_out.num_items": Whole,
+    "trainer.accelerator": Annotated[str, one_of("auto", "cpu", "gpu", "cuda")],
+    "trainer.devices": Annotated[Any, Rule(_is_devices, "auto or a count")],
+    "trainer.precision": Annotated[Any, one_of("auto", 32, "32-true", "bf16", "bf16-mixed")],
+    "trainer.compile": Annotated[Any, one_of("auto", True, False)],
+    "trainer.max_steps": Count,
+    "trainer.max_epochs": Count | None,
+    "trainer.log_every": Count,
+    "trainer.micro_batch_size": Count | None,
 }
-# Sections that are not components, so that no constructor would refuse an unknown key.
-CLOSED_SECTIONS = ("trainer", "optim", "ema", "checkpoint", "preview", "held_out", "save")
+# The Trainer's flags that would break a promise of ours.
+REFUSED_FLAGS = {
+    "accumulate_grad_batches": "data.batch_size is the whole batch of an update, on any number of "
+    "devices. Raise it, and set trainer.micro_batch_size",
+    "gradient_clip_val": "the objective clips, and logs the norm. Set optim.clip_norm",
+    "gradient_clip_algorithm": "the objective clips by norm. Set optim.clip_norm",
+    "limit_train_batches": "the seed and the step define each batch. Set trainer.max_steps",
+    "overfit_batches": "the seed and the step define each batch. Train on a small array",
+    "use_distributed_sampler": "each rank already makes its own rows of the global batch",
+    "num_nodes": "the count comes from torchrun",
+    "plugins": "ours start no ranks and make saves atomic",
+    "logger": "metrics.csv is always written. Choose with logger=",
+    "callbacks": "they belong to a group of their own. Add one with +callbacks.NAME._target_=",
+    "default_root_dir": "a run is one directory. Set run_dir",
+    "enable_checkpointing": "stopping and resuming rest on checkpoints",
+    "barebones": "stopping and resuming rest on checkpoints",
+    "log_every_n_steps": "it is called trainer.log_every here",
+}
 TRAINING_ONLY = ("model", "optim", "trainer.max_steps", "trainer.micro_batch_size")
 
 
 def check(job: Job) -> None:
     config = job.config
-    for key, (is_valid, expected) in RULES.items():
-        value = lookup(config, key)
-        require(value is MISSING or is_valid(value), f"{key} must be {expected}, not {value!r}.")
+    for key, annotation in OPTIONS.items():
+        if (value := lookup(config, key)) is not MISSING:
+            check_option(key, value, annotation)
+    declared: Any = OmegaConf.load(CONFIGS / f"{job.kind}.yaml")
     groups = [group.name for group in CONFIGS.iterdir()]
-    top_level = [*OmegaConf.load(CONFIGS / f"{job.kind}.yaml"), *groups]
     for key in config:
-        require(key in top_level, f"{key} is not an option.")
-    for section in CLOSED_SECTIONS:
-        for key in (f"{section}.{name}" for name in config.get(section, ())):
-            require(key in RULES, f"{key} is not an option.")
+        require(key in declared or key in groups, f"{key} is not an option.")
+    for section in {"held_out", "save"} & config.keys():
+        for name, value in config[section].items():
+            require(name in declared[section], f"{section}.{name} is not an option.")
+            check_option(f"save.{name}", value, Flag if section == "save" else Any)
+    for flag in config["trainer"].keys() & REFUSED_FLAGS.keys():
+        require(False, f"trainer.{flag} is refused: {REFUSED_FLAGS[flag]}.")
     if job.kind == "sample":
-        require(config["ckpt"], "Say which model to sample from: ckpt=RUN_DIR")
-        for key in job.overrides:
-            require(not is_within(key, *TRAINING_ONLY), f"{key} is an option of training only.")
-            require(
-                config["metrics"] or key == "data.root" or not is_within(key, "data"),
-                f"{key} says what to score against: pass metrics= too.",
-            )
+        _check_sampling(job)
     if config["run_dir"] and not config.get("resume") and not job.sweep:
-        RunDirectory(config["run_dir"]).require_unused()
+        run = RunDirectory(config["run_dir"])
+        if job.kind == "train" or not run.unfinished.exists():
+            run.require_unused()
 
 
-def normalize(config: dict[str, Any]) -> None:
-    """Make paths absolute, so that a stored config still holds in another working directory."""
+def _check_sampling(job: Job) -> None:
+    require(job.config["ckpt"], "Say which model to sample from: ckpt=RUN_DIR")
+    for key in job.overrides:
+        is_trainer_flag = key.startswith("trainer.") and key not in OPTIONS
+        require(
+            not (is_within(key, *TRAINING_ONLY) or is_trainer_flag),
+            f"{key} is an option of training only.",
+        )
+        require(
+            job.config["metrics"] or key == "data.root" or not is_within(key, "data"),
+            f"{key} says what to score against: pass metrics= too.",
+        )
+
+
+def normalized(config: Config) -> Config:
+    """With absolute paths, so that a stored config still holds in another working directory."""
+    config = renamed(config)
+    expand_short_names(config)
     for key in (*PATH_KEYS, "ckpt", "init"):
         value = lookup(config, key)
         if value is not None and value is not MISSING:
@@ -153,3 +122,4 @@ def normalize(config: dict[str, Any]) -> None:
             assign(config, key, str(path.absolute() if is_local else value))
     trust = config["trust"]
     config["trust"] = [trust] if isinstance(trust, str) else trust or []
+    return config

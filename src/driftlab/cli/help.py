@@ -5,7 +5,7 @@ from string import Template
 import hydra
 from omegaconf import OmegaConf
 
-from driftlab.runs.components import CONFIGS
+from driftlab.storage.names import CONFIGS
 
 
 def help_text(name: str) -> str:

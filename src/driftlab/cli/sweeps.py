@@ -1,10 +1,9 @@
 """A multirun's bookkeeping: each job's record, skipping what is done, and the closing report."""
 
-import json
 import math
 import shutil
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -13,22 +12,14 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.experimental.callback import Callback
 from omegaconf import DictConfig, OmegaConf
 
-from driftlab import signals
-from driftlab.files import copy_file, write_json
-from driftlab.runs.directory import RunDirectory
-from driftlab.runs.job import Job
+from driftlab.cli.overrides import key_of
+from driftlab.jobs.job import Job
+from driftlab.runtime import signals
+from driftlab.runtime.files import copy_file, read_json, write_json
+from driftlab.storage.directory import RunDirectory
+from driftlab.storage.migrations import FORMAT_VERSION, migrated_overrides
 
-SWEEP_FORMAT_VERSION = 1
 RECORDS = ".jobs"  # one file for each job of the latest launch
-
-
-def _key(override: str) -> str:
-    """The config key that an override sets: method/path=cosine sets method.path."""
-    return override.partition("=")[0].lstrip("+~").replace("/", ".")
-
-
-def by_key(overrides: Iterable[str]) -> dict[str, str]:
-    return {_key(text): text for text in overrides}
 
 
 def _value(override: str) -> str:
@@ -39,7 +30,7 @@ def _value(override: str) -> str:
 def run_cell(job: Job, settings: Any, run: Callable[[Job], tuple[int, str]]) -> float:
     """Run one job of a sweep, and return what a sweeper should minimise."""
     sweep = Path(settings.sweep.dir).absolute()
-    swept = json.loads((sweep / "sweep.json").read_text())["swept"]
+    swept = read_json(sweep / "sweep.json")["swept"]
     differences = {key: _value(job.overrides[key]) for key in swept if key in job.overrides}
     job.sweep = sweep.name
     job.name = ", ".join(f"{key}={value}" for key, value in differences.items()) or None
@@ -47,7 +38,7 @@ def run_cell(job: Job, settings: Any, run: Callable[[Job], tuple[int, str]]) -> 
     job.config["run_dir"] = None if job.config.get("resume") else str(directory.path)
     job.overrides.pop("run_dir", None)
 
-    code, reason = _skip_or_run(job, directory, run)
+    code, reason = _run_unless_another_job(job, directory, run)
     record = {
         "settings": differences,
         "directory": str(directory.path),
@@ -63,25 +54,23 @@ def run_cell(job: Job, settings: Any, run: Callable[[Job], tuple[int, str]]) -> 
     if code:
         print(f"Job {settings.job.num} failed: {reason}", file=sys.stderr)
         return math.inf
-    summary = json.loads(directory.summary.read_text())
-    if summary["scores"]:
-        return summary[summary["scores"][0]]
-    return summary.get("held_out_loss") or summary.get("loss") or math.inf
+    summary = read_json(directory.summary)
+    values = (summary.get(name) for name in [*summary["scores"][:1], "held_out_loss", "loss"])
+    return next((value for value in values if value is not None), math.inf)
 
 
-def _skip_or_run(
+def _run_unless_another_job(
     job: Job, directory: RunDirectory, run: Callable[[Job], tuple[int, str]]
 ) -> tuple[int, str]:
+    if job.config["trainer"].get("fast_dev_run"):
+        return 1, "trainer.fast_dev_run leaves no result to rank: try one job without -m."
     if job.config.get("resume"):
         return run(job)
     marker = directory.path / ".overrides.json"
     identity = {**job.overrides, "model file": _model_stamp(job.config.get("ckpt"))}
-    if not directory.is_unused():
-        if not marker.exists() or json.loads(marker.read_text()) != identity:
-            return 1, f"{directory.path} holds a job with other settings, or of an earlier model."
-        if directory.summary.exists():
-            print(f"Already finished: {directory.path}")
-            return 0, ""
+    is_same = marker.exists() and migrated_overrides(read_json(marker)) == identity
+    if not (is_same or directory.is_unused()):
+        return 1, f"{directory.path} holds a job with other settings, or of an earlier model."
     write_json(marker, identity)
     return run(job)
 
@@ -96,9 +85,9 @@ class Sweep(Callback):
     def on_multirun_start(self, config: DictConfig, **_: Any) -> None:
         parsed = OverridesParser.create().parse_overrides(list(config.hydra.overrides.task))
         swept = [
-            _key(str(override.input_line)) for override in parsed if override.is_sweep_override()
+            key_of(str(override.input_line)) for override in parsed if override.is_sweep_override()
         ]
-        swept += map(_key, config.hydra.sweeper.get("params") or {})
+        swept += map(key_of, config.hydra.sweeper.get("params") or {})
         self.directory = Path(config.hydra.sweep.dir).absolute()
         earlier = self.directory / f"earlier-report-{datetime.now():%Y-%m-%d_%H-%M-%S}"
         for file in (self.directory / "results.csv", self.directory / "report.html"):
@@ -106,17 +95,18 @@ class Sweep(Callback):
                 copy_file(file, earlier / file.name)
         shutil.rmtree(self.directory / RECORDS, ignore_errors=True)
         write_json(
-            self.directory / "sweep.json", {"format_version": SWEEP_FORMAT_VERSION, "swept": swept}
+            self.directory / "sweep.json", {"format_version": FORMAT_VERSION, "swept": swept}
         )
 
     def on_multirun_end(self, config: DictConfig, **_: Any) -> None:
+        from driftlab.jobs.loggers import log_sweep_table  # slow to import
         from driftlab.reports.sweep_report import report  # slow to import
 
         files = sorted((self.directory / RECORDS).glob("*.json"), key=lambda file: int(file.stem))
-        records = [json.loads(file.read_text()) for file in files]
+        records = [read_json(file) for file in files]
         try:
             logger: Any = OmegaConf.to_container(config.logger, resolve=True)
-            report(self.directory, records, logger)
+            log_sweep_table(logger, self.directory, *report(self.directory, records))
         except Exception as error:  # Hydra would turn it into a warning, and exit with 0
             sys.exit(f"The sweep's report is not complete: {error}")
         if failures := sum(record["reason"] is not None for record in records):

@@ -1,15 +1,17 @@
 """The user's own .npy or .npz file, of images or of vectors."""
 
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
 from driftlab.data.dataset import Dataset, chunks
-from driftlab.errors import DriftlabError, require
+from driftlab.runtime.errors import DriftlabError, require
 
 MAX_BYTES_IN_MEMORY = 8 * 2**30
+MAX_BYTES_COPIED = 2**28  # a larger file is mapped, where it needs no converting
 ITEM_KEYS = ("x", "X", "images", "data", "arr_0")
 LABEL_KEYS = ("y", "labels", "label", "arr_1")
 USUAL_CHANNELS = (1, 3, 4)
@@ -19,7 +21,7 @@ ROUNDING = 1e-3  # how far floats may stray outside their range
 def _read(path: Path) -> tuple[np.ndarray, np.ndarray | None]:
     require(path.is_file(), f"data.path: {path} is not a file.")
     try:
-        stored = np.load(path, mmap_mode="r", allow_pickle=False)
+        stored = np.load(path, "r" if path.stat().st_size > MAX_BYTES_COPIED else None, False)
         if isinstance(stored, np.ndarray):
             return stored, None
         _require_fits(sum(member.file_size for member in stored.zip.infolist()), path)
@@ -35,6 +37,34 @@ def _read(path: Path) -> tuple[np.ndarray, np.ndarray | None]:
         raise
     except (ValueError, EOFError, zipfile.BadZipFile) as error:
         raise DriftlabError(f"{path} is not a .npy or .npz file of plain numbers.") from error
+
+
+def read_numbers(path: str, option: str) -> np.ndarray:
+    """A .npy file that an option of sample.py names."""
+    try:
+        values = np.load(path, mmap_mode="r", allow_pickle=False)
+    except (ValueError, EOFError) as error:
+        raise DriftlabError(f"{option}: {path} is not a .npy file of numbers.") from error
+    require(
+        isinstance(values, np.ndarray) and values.dtype.kind in "buif" and values.ndim,
+        f"{option}: {path} is not a .npy file of numbers.",
+    )
+    return values
+
+
+def _watch(path: Path) -> Callable[[], None]:
+    """A mapped file that is written to would change the data in the middle of a run."""
+    first = path.stat()
+
+    def check() -> None:
+        with suppress(FileNotFoundError):  # moving or replacing it leaves our mapping as it was
+            now = path.stat()
+            require(
+                now.st_ino != first.st_ino or now.st_mtime_ns == first.st_mtime_ns,
+                f"{path} was rewritten while in use. Put it back as it was, and resume.",
+            )
+
+    return check
 
 
 def _require_fits(size: int, path: Path) -> None:
@@ -114,4 +144,7 @@ def array(
     is_mask = images.dtype == np.uint8 and all(images[rows].max() <= 1 for rows in chunks(images))
     if images.dtype != np.uint8 or value_range is not None or is_mask:
         images = _to_uint8(images, *_value_range(images, value_range))
-    return Dataset(images, labels)
+    dataset = Dataset(images, labels)
+    if isinstance(images, np.memmap):
+        dataset.check_source = _watch(file)
+    return dataset

@@ -1,12 +1,15 @@
 """What a data source returns."""
 
 import hashlib
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
+import torch
+from torch import Tensor
 
-from driftlab.errors import require
+from driftlab.runtime.errors import require
 
 MAX_HELD_OUT = 10_000
 MIN_ITEMS_TO_HOLD_OUT = 20
@@ -24,10 +27,13 @@ class Dataset:
     """`items` is uint8 images (count, height, width, channels) or float vectors (count, size)."""
 
     items: np.ndarray
-    labels: np.ndarray | None = None  # from 0 to len(class_names) - 1
+    labels: np.ndarray | None = (
+        None  # from 0 to len(class_names) - 1, or -1 if held out without one
+    )
     class_names: list[str] = field(default_factory=list)
     num_train: int | None = None  # if the set has its own split: the rest are held out
     digest: str | None = None  # of the items, if the source already knows it
+    check_source: Callable[[], None] = lambda: None  # raises if a mapped file has been rewritten
 
     def __post_init__(self) -> None:
         require(self.items.size, "The dataset is empty.")
@@ -39,7 +45,14 @@ class Dataset:
         )
         if self.labels is not None and not self.class_names:
             values, self.labels = np.unique(self.labels, return_inverse=True)
+            if values.dtype.kind == "f":
+                require(np.isfinite(values).all(), "The labels hold NaN or infinity.")
+                values = values.astype(int) if (values == values.round()).all() else values
             self.class_names = [str(value) for value in values]
+
+    def take(self, rows: np.ndarray) -> Tensor:
+        self.check_source()
+        return torch.from_numpy(np.asarray(self.items[rows]))
 
     @cached_property
     def split(self) -> tuple[np.ndarray, np.ndarray]:

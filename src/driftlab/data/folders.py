@@ -1,7 +1,6 @@
 """The user's folder of images, decoded once into a memory-mapped cache."""
 
 import hashlib
-import json
 import os
 import shutil
 from collections.abc import Iterator
@@ -12,40 +11,24 @@ import numpy as np
 from filelock import FileLock
 from PIL import Image
 
-from driftlab.console import console, progress_bar
 from driftlab.data.dataset import Dataset
 from driftlab.data.decoding import decode
-from driftlab.errors import require
-from driftlab.files import atomic, cache_directory, digest_of, write_json
+from driftlab.data.labelling import labelled, training_first
+from driftlab.runtime.console import console, progress_bar
+from driftlab.runtime.cores import usable_cores
+from driftlab.runtime.errors import DriftlabError, require
+from driftlab.runtime.files import atomic, digest_of, read_json, write_json
+from driftlab.runtime.options import Flag
+from driftlab.storage.cache import cache_directory
+from driftlab.storage.directory import OWN_FILES, RunDirectory
 
 CACHE_VERSION = 1
 MAX_FILES = 5_000_000
 FILES_PER_ROUND = 512  # bounds the decoded images that wait in memory
 # Those that Pillow may not read are listed too, so that they are named and not passed over.
-IMAGE_SUFFIXES = frozenset(
-    [
-        ".jpg",
-        ".jpeg",
-        ".jpe",
-        ".jfif",
-        ".png",
-        ".webp",
-        ".bmp",
-        ".gif",
-        ".tif",
-        ".tiff",
-        ".ppm",
-        ".pgm",
-        ".pbm",
-        ".pnm",
-        ".tga",
-        ".jp2",
-        ".avif",
-        ".heic",
-        ".heif",
-        ".jxl",
-    ]
-)
+IMAGE_SUFFIXES = frozenset((".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".bmp", ".gif",
+    ".tif", ".tiff", ".ppm", ".pgm", ".pbm", ".pnm", ".tga", ".jp2", ".avif", ".heic", ".heif",
+    ".jxl"))  # fmt: skip
 SYSTEM_FOLDERS = ("__MACOSX", "@eaDir", "$RECYCLE.BIN")
 
 
@@ -57,9 +40,11 @@ def _walk(root: Path) -> Iterator[str]:
             folders.clear()
             continue
         visited.add(real)
-        folders[:] = sorted(f for f in folders if not f.startswith(".") and f not in SYSTEM_FOLDERS)
+        ours = (*OWN_FILES, "wandb") if RunDirectory(parent).holds_a_job() else ()
+        passed_over = (*SYSTEM_FOLDERS, *ours)
+        folders[:] = sorted(f for f in folders if not f.startswith(".") and f not in passed_over)
         prefix = "".join(f"{part}/" for part in Path(parent).relative_to(root).parts)
-        for name in sorted(files):
+        for name in sorted(set(files).difference(ours)):
             if not name.startswith(".") and os.path.splitext(name)[1].lower() in IMAGE_SUFFIXES:
                 yield prefix + name
 
@@ -98,7 +83,7 @@ def _build(root: Path, names: list[str], size: tuple[int, int], pixels: Path) ->
     with (
         atomic(pixels) as temporary,
         temporary.open("wb") as file,
-        ThreadPoolExecutor(min(os.cpu_count() or 1, 16)) as pool,
+        ThreadPoolExecutor(min(usable_cores(), 16)) as pool,
         progress_bar("Decoding", len(names)) as advance,
     ):
         for start in range(0, len(names), FILES_PER_ROUND):
@@ -115,18 +100,20 @@ def _build(root: Path, names: list[str], size: tuple[int, int], pixels: Path) ->
     return {"unreadable": unreadable, "grey": grey, "digest": digest.hexdigest()}
 
 
-def _classes(names: list[str]) -> np.ndarray | None:
-    """Each image's folder, just below the deepest one that holds them all."""
-    common = os.path.commonpath([os.path.dirname(name) for name in names])
-    below = [name[len(common) :].lstrip("/").split("/") for name in names]
-    return np.array([parts[0] for parts in below]) if all(len(p) > 1 for p in below) else None
+def _is_whole(index_file: Path, pixels: Path, files: int, item_bytes: int) -> bool:
+    try:
+        readable = files - len(read_json(index_file)["unreadable"])
+        return pixels.stat().st_size == readable * item_bytes
+    except (OSError, DriftlabError):
+        return False
 
 
 def folder(
     path: str | None,
     size: tuple[int, int],
     channels: int | None = None,
-    skip_unreadable: bool = False,
+    skip_unreadable: Flag = False,
+    splits: Flag = True,
 ) -> Dataset:
     require(path, "data=folder needs data.path=FOLDER.")
     require(channels in (None, 1, 3), f"data.channels is 1 or 3, not {channels}.")
@@ -138,22 +125,26 @@ def folder(
         listing.update(ascii((name, _stamp(f"{root}/{name}"))).encode())
         require(len(names) <= MAX_FILES, f"{root} holds more than {MAX_FILES:,} images.")
     require(names, f"{root} holds no image files.")
+    if splits and (ordered := training_first(names)) != names:
+        names = ordered
+        listing.update(b"reordered")
 
     cache = cache_directory("images", digest_of(CACHE_VERSION, str(root), list(size)))
+    cache.mkdir(parents=True, exist_ok=True)
     index_file = cache / f"{listing.hexdigest()[:16]}.json"
     pixels = index_file.with_suffix(".uint8")
     with FileLock(cache / "lock"):  # the first job builds the cache, and the others wait for it
-        if not (index_file.exists() and pixels.exists()):
-            for stale in [*cache.glob("*.json"), *cache.glob("*.uint8*")]:
+        if not _is_whole(index_file, pixels, len(names), 3 * size[0] * size[1]):
+            for stale in [*cache.glob("*.json*"), *cache.glob("*.uint8*")]:
                 stale.unlink()
             write_json(index_file, _build(root, names, (size[0], size[1]), pixels))
-        index = json.loads(index_file.read_text())
+        index = read_json(index_file)
         names = _readable(root, names, index["unreadable"], skip_unreadable)
         items = np.memmap(pixels, np.uint8, "r", shape=(len(names), *size, 3))
 
     require(channels != 1 or index["grey"], f"data.channels=1, but {root} holds colour images.")
     channels = channels or (1 if index["grey"] else 3)
-    return Dataset(items[..., :channels], _classes(names), digest=index["digest"])
+    return Dataset(items[..., :channels], *labelled(names, splits), digest=index["digest"])
 
 
 def _readable(root: Path, names: list[str], unreadable: dict[str, str], skip: bool) -> list[str]:

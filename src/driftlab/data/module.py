@@ -1,29 +1,40 @@
-"""The one DataModule. It maps (seed, step) to the global, already coupled batch."""
+"""The one DataModule. (seed, step) defines the global batch, and each rank makes its own rows."""
 
-import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
-import numpy as np
 import torch
 from lightning import LightningDataModule
-from torch import Generator, Tensor
+from torch import Tensor
 
 from driftlab.data.dataset import Dataset
-from driftlab.data.prefetch import one_step_ahead
-from driftlab.errors import require
-from driftlab.model import Model
+from driftlab.data.prefetch import OneStepAhead
+from driftlab.inference.model import Model
 from driftlab.process import NO_LABEL, Batch
-from driftlab.randomness import keyed_generator
-from driftlab.spaces import ImageSpace
+from driftlab.runtime import ranks
+from driftlab.runtime.errors import require
+from driftlab.runtime.options import Flag, Fraction
+from driftlab.runtime.randomness import draw_rows, keyed_generator, standard_normal
 
-DEVICE_MEMORY_SHARE = 0.2  # a larger dataset stays mapped on the host
+DEVICE_MEMORY_SHARE = 0.2  # a larger dataset stays on the host
 
 
 @lru_cache(maxsize=2)
 def _epoch_order(seed: int, epoch: int, count: int) -> Tensor:
     return torch.randperm(count, generator=keyed_generator(seed, "order", epoch))
+
+
+@dataclass
+class Loader:
+    length: int
+    batches: Callable[[], Iterator[Batch]]
+
+    def __len__(self) -> int:
+        return self.length
+
+    def __iter__(self) -> Iterator[Batch]:
+        return self.batches()
 
 
 @dataclass(eq=False, repr=False)
@@ -32,16 +43,24 @@ class DataModule(LightningDataModule):
     model: Model
     seed: int
     batch_size: int
-    flip: bool = False
-    label_dropout: float = 0.1
+    flip: Flag = False
+    label_dropout: Fraction = 0.1
+    held_out_items: int = 0
 
     def __post_init__(self) -> None:
         super().__init__()
         require(
-            not self.flip or isinstance(self.model.space, ImageSpace),
-            "data.flip is for images, and this data holds vectors.",
+            self.batch_size >= ranks.count(),
+            f"data.batch_size is the global batch, and too small for {ranks.count()} devices.",
         )
+        if self.flip:
+            self.model.space.flipped(torch.zeros(1, *self.model.space.shape))
         self.train_rows, self.held_out_rows = map(torch.from_numpy, self.dataset.split)
+        self.steps_per_epoch = -(-len(self.train_rows) // self.batch_size)
+        held_out = min(self.held_out_items, len(self.held_out_rows))
+        uses_data = self.model.method.coupling.uses_data
+        self.held_out_batches = -(-held_out // self.batch_size) if uses_data else 0
+        self.my_rows = ranks.share(self.batch_size)
         self.device = self.model.device
         self.resident = None
         if self.device.type == "cuda":
@@ -50,55 +69,76 @@ class DataModule(LightningDataModule):
                 self.resident = torch.tensor(self.dataset.items, device=self.device)
 
     def batch(self, step: int) -> Batch:
-        """The batch of the update that follows `step` earlier ones."""
-        generator = keyed_generator(self.seed, "batch", step)
-        x0, label = self._items(self.rows(step))
-        if self.flip:
-            flipped = self._coins(0.5, generator).view(-1, 1, 1, 1)
-            x0 = torch.where(flipped, x0.flip(-1), x0)
-        if label is not None:
-            # Before the coupling, so that the unlabelled items are matched as one class.
-            label = torch.where(self._coins(self.label_dropout, generator), NO_LABEL, label)
-        return self.model.method.batch(self.model.denoiser, x0, label, generator)
-
-    def rows(self, step: int) -> Tensor:
-        """The next stretch of an endless line of shuffled epochs."""
+        """This rank's rows of the batch that follows `step` earlier ones."""
         count, start, pieces = len(self.train_rows), step * self.batch_size, []
         for epoch in range(start // count, (start + self.batch_size - 1) // count + 1):
             offset = start - epoch * count
             order = _epoch_order(self.seed, epoch, count)
             pieces.append(order[max(offset, 0) : offset + self.batch_size])
-        return self.train_rows[torch.cat(pieces)]
+        return self._coupled(self.train_rows[torch.cat(pieces)], step, training=True)
 
     def held_out_batch(self, index: int) -> Batch:
         """The same at every step and for every seed, so that held-out losses compare."""
         positions = torch.arange(index * self.batch_size, (index + 1) * self.batch_size)
-        x0, label = self._items(self.held_out_rows[positions % len(self.held_out_rows)])
-        generator = keyed_generator(0, "held out", index)
-        return self.model.method.batch(self.model.denoiser, x0, label, generator)
+        items = self.held_out_rows[positions % len(self.held_out_rows)]
+        return self._coupled(items, index, training=False)
 
-    def train_dataloader(self) -> Iterator[Batch]:
-        assert self.trainer is not None
-        steps = itertools.count(self.trainer.global_step)
-        if self.device.type == "cpu" and self.model.method.coupling.independent:
-            return map(self.batch, steps)  # too cheap to be worth a thread
-        return one_step_ahead(self.batch, steps, self.device)
+    def train_dataloader(self) -> Loader:
+        trainer, batch = self.trainer, self.batch
+        assert trainer is not None
+        if self.device.type == "cuda" or not self.model.method.coupling.independent:
+            batch = OneStepAhead(batch, self.device)  # otherwise too cheap to be worth a thread
+
+        def batches() -> Iterator[Batch]:
+            while True:  # Lightning ends the epoch
+                yield batch(trainer.global_step)
+
+        return Loader(self.steps_per_epoch, batches)
+
+    def val_dataloader(self) -> Loader:
+        indices = range(self.held_out_batches)
+        return Loader(len(indices), lambda: map(self.held_out_batch, indices))
 
     def transfer_batch_to_device(
         self, batch: Batch, device: torch.device, dataloader_idx: int
     ) -> Batch:
         return batch  # it was made there
 
-    def _coins(self, probability: float, generator: Generator) -> Tensor:
-        return (torch.rand(self.batch_size, generator=generator) < probability).to(self.device)
+    def _coupled(self, items: Tensor, number: int, training: bool) -> Batch:
+        method, space, size, mine = self.model.method, self.model.space, len(items), self.my_rows
+        seed, stream = (self.seed, "batch") if training else (0, "held out")
+        # The rows that the coupling may mix with ours are made too.
+        block = method.coupling.block_size or size
+        made = slice(mine.start // block * block, min(-(-mine.stop // block) * block, size))
+        generator = keyed_generator(seed, stream, number)
+        flips, drops = torch.rand(2, size, generator=generator)[:, made]
+        t = method.times(size, self.model.denoiser, generator)[made].to(self.device)
+
+        x0, label = self._items(items[made])
+        if training and self.flip:
+            is_flipped = (flips < 0.5).to(self.device).view(-1, *[1] * len(space.shape))
+            x0 = torch.where(is_flipped, space.flipped(x0), x0)
+        if label is not None:
+            if training:  # before the coupling, which matches the unlabelled items as one class
+                label = torch.where(drops < self.label_dropout, NO_LABEL, label)
+            label = label.to(self.device)
+
+        def drawn(draw: Callable[..., Tensor], name: str) -> Tensor:
+            rows = range(number * size + made.start, number * size + made.stop)
+            return draw_rows(draw, space.shape, rows, seed, f"{stream} {name}").to(x0)
+
+        x0, x1, label = method.coupling(x0, drawn(method.base.sample, "base"), label, generator)
+        extra_noise = drawn(standard_normal, "extra noise") if method.target.noisy else None
+        ours = range(mine.start - made.start, mine.stop - made.start)
+        return Batch(x0, x1, t, label, extra_noise).take(ours)
 
     def _items(self, rows: Tensor) -> tuple[Tensor, Tensor | None]:
         if self.resident is None:
-            items = torch.from_numpy(np.asarray(self.dataset.items[rows.numpy()])).to(self.device)
+            items = self.dataset.take(rows.numpy()).to(self.device)
         else:
             items = self.resident[rows.to(self.device)]
         x0 = self.model.space.encode(items)
         if not self.model.class_names:
             return x0, None
         assert self.dataset.labels is not None
-        return x0, torch.from_numpy(self.dataset.labels[rows.numpy()]).long().to(self.device)
+        return x0, torch.from_numpy(self.dataset.labels[rows.numpy()]).long()

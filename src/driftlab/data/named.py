@@ -9,7 +9,7 @@ import numpy as np
 from filelock import FileLock
 
 from driftlab.data.dataset import Dataset
-from driftlab.errors import DriftlabError
+from driftlab.runtime.errors import DriftlabError
 
 DOWNLOAD_TIMEOUT_SECONDS = 60
 IDX_FILES = (

@@ -1,33 +1,34 @@
 """Makes the next batch, its assignment problem included, while this one trains."""
 
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 
 import torch
 
 from driftlab.process import Batch
 
 
-def one_step_ahead(
-    make: Callable[[int], Batch], steps: Iterator[int], device: torch.device
-) -> Iterator[Batch]:
-    # On a stream of its own, the batch's copies do not wait for the training step to finish.
-    stream = torch.cuda.Stream(device) if device.type == "cuda" else None
+class OneStepAhead:
+    def __init__(self, make: Callable[[int], Batch], device: torch.device) -> None:
+        self.make, self.device = make, device
+        # On a stream of its own, the batch's copies do not wait for the training step to finish.
+        self.stream = torch.cuda.Stream(device) if device.type == "cuda" else None
+        self.pool = ThreadPoolExecutor(1)
+        self.upcoming: dict[int, Future[Batch]] = {}
 
-    def finished(step: int) -> Batch:
-        if stream is None:
-            return make(step)
-        torch.cuda.set_device(device)  # both are settings of this thread alone
-        torch.cuda.set_stream(stream)
-        batch = make(step)
-        stream.synchronize()
+    def __call__(self, step: int) -> Batch:
+        current = self.upcoming.get(step) or self.pool.submit(self._finished, step)
+        self.upcoming = {step + 1: self.pool.submit(self._finished, step + 1)}
+        return current.result()
+
+    def _finished(self, step: int) -> Batch:
+        if self.stream is None:
+            return self.make(step)
+        torch.cuda.set_device(self.device)  # both are settings of this thread alone
+        torch.cuda.set_stream(self.stream)
+        batch = self.make(step)
+        self.stream.synchronize()
         for field in batch:
             if field is not None:  # its memory is not to be reused while the step reads it
-                field.record_stream(torch.cuda.default_stream(device))
+                field.record_stream(torch.cuda.default_stream(self.device))
         return batch
-
-    with ThreadPoolExecutor(1) as pool:
-        upcoming = pool.submit(finished, next(steps))
-        for step in steps:
-            current, upcoming = upcoming, pool.submit(finished, step)
-            yield current.result()

@@ -7,12 +7,18 @@ import torch
 
 from driftlab.data.arrays import MAX_BYTES_IN_MEMORY
 from driftlab.data.dataset import Dataset, chunks
-from driftlab.errors import require
+from driftlab.runtime.errors import require
+
+MAX_IMAGE_SIDE = 2048
 
 
 def resized(dataset: Dataset, size: tuple[int, int] | None) -> Dataset:
     """Crop the centre to the shape of (height, width), and scale it."""
     items = dataset.items
+    require(
+        items.ndim != 4 or max(size or items.shape[1:3]) <= MAX_IMAGE_SIDE,
+        f"Images may have a side of {MAX_IMAGE_SIDE:,} at most: set a lower data.size.",
+    )
     if size is None or (items.ndim == 4 and items.shape[1:3] == size):
         return dataset
     require(items.ndim == 4, "data.size is for images, and this data holds vectors.")
@@ -30,4 +36,4 @@ def resized(dataset: Dataset, size: tuple[int, int] | None) -> Dataset:
         batch = torch.tensor(cropped[rows]).permute(0, 3, 1, 2)
         batch = torch.nn.functional.interpolate(batch, size, mode="bicubic", antialias=True)
         result[rows] = batch.permute(0, 2, 3, 1).numpy()
-    return replace(dataset, items=result, digest=None)
+    return replace(dataset, items=result, digest=None, check_source=lambda: None)

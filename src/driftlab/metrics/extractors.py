@@ -13,7 +13,7 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from driftlab.errors import DriftlabError, require
+from driftlab.runtime.errors import DriftlabError, require
 from driftlab.spaces import ImageSpace, Space
 
 OFFICIAL_INCEPTION_DIGEST = "6726825d"  # the start of its SHA-256, as in the file's own name
@@ -80,7 +80,7 @@ class Inception(Extractor):
         from torch_fidelity.feature_extractor_inceptionv3 import FeatureExtractorInceptionV3
 
         self._require_pictures(space)
-        path = Path(self.weights) if self.weights else self._download()
+        path = Path(self.weights) if self.weights else self.download()
         self._record_weights(path)
         try:
             # torch-fidelity unpickles any file that it is given, so it gets a copy of the tensors.
@@ -102,7 +102,7 @@ class Inception(Extractor):
             return "fid", "kid"
         return "fid_unofficial", "kid_unofficial"
 
-    def _download(self) -> Path:
+    def download(self) -> Path:
         from torch_fidelity.feature_extractor_inceptionv3 import URL_INCEPTION_V3 as url
 
         path = Path(torch.hub.get_dir(), "checkpoints", Path(url).name)
@@ -125,7 +125,6 @@ class Dinov2(Extractor):
     """The class token at 224 x 224, after Pillow's bicubic resize (Stein et al.)."""
 
     def __init__(self, size: str = "small", weights: str | None = None) -> None:
-        require(size in ("small", "base", "large"), "metrics.size is small, base or large.")
         self.name = f"dinov2{size[0]}"
         self.architecture = f"vit_{size}_patch14_dinov2.lvd142m"
         self.weights = weights

@@ -1,23 +1,33 @@
 """What every metric offers."""
 
+import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from torch import Tensor
 
 from driftlab.data import Dataset
-from driftlab.model import Model
+from driftlab.inference.model import Model
+from driftlab.inference.series import SampleSeries
+from driftlab.runtime import ranks
+from driftlab.runtime.console import progress_bar
+from driftlab.runtime.options import Several
+from driftlab.storage.cache import Spool
 
 
 @dataclass
 class Score:
-    values: dict[str, float]  # lower is better, and the first is the one to optimise
+    values: dict[str, float]  # the first is the one to optimise, and lower is better
     protocol: dict[str, Any]  # scores compare only if this is equal
+    sampler: str | None = None
+    nfe: float | None = None
+    seconds: float | None = None
 
     def __str__(self) -> str:
-        return ", ".join(f"{name} {value:.4g}" for name, value in self.values.items())
+        text = ", ".join(f"{name} {value:.4g}" for name, value in self.values.items())
+        return f"{text} ({self.sampler}, {self.nfe:.4g} network calls)" if self.sampler else text
 
     @property
     def objective(self) -> float:
@@ -26,12 +36,15 @@ class Score:
 
 @dataclass(kw_only=True)
 class Metric(ABC):
-    num_samples: int  # for the final score
-    periodic_samples: int  # for the scores during training
+    num_samples: Several  # for the final score
+    periodic_samples: Several  # for the scores during training
+
+    spool = Spool()  # for slow work of its own, to be kept if the job is stopped
+    seconds_per_item = 0.0  # of that work, if `prepare` has timed it
 
     @abstractmethod
     def prepare(self, model: Model, dataset: Dataset) -> None:
-        """Load what is needed, or say why this model and data cannot be scored."""
+        """Load and try what is needed, or say why this model and data cannot be scored."""
 
     @abstractmethod
     def score(self, model: Model, samples: Iterable[Tensor], count: int) -> Score:
@@ -43,3 +56,21 @@ class Metric(ABC):
     def calls_per_sample(self, sampler_calls: int) -> int:
         """Roughly, so that scoring during training can be kept to a small share of it."""
         return sampler_calls
+
+
+def score_series(metric: Metric, series: SampleSeries, count: int) -> Score:
+    """Of its first samples. Every rank calls this."""
+    rows, calls_before = ranks.share(count), float(series.totals[0])
+
+    def samples() -> Iterator[Tensor]:
+        with progress_bar("Scoring", len(rows)) as advance:
+            for batch in series.batches(rows):
+                yield batch
+                advance(len(batch))
+
+    metric.spool, started = series.spool, time.perf_counter()
+    score = metric.score(series.model, samples(), count)  # type: ignore[arg-type]
+    if calls := sum(ranks.gather(lambda: float(series.totals[0]) - calls_before)):
+        score.sampler, score.nfe = type(series.sampler).__name__, calls / count
+    score.seconds = time.perf_counter() - started
+    return score

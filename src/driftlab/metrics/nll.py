@@ -1,32 +1,31 @@
 """The negative log-likelihood of held-out data."""
 
-import math
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 
-import numpy as np
+import torch
 from torch import Tensor
 
-from driftlab import ranks
-from driftlab.console import progress_bar
 from driftlab.data import Dataset
-from driftlab.drawing import default_batch_size
-from driftlab.errors import require
+from driftlab.inference.model import Model
 from driftlab.metrics.metric import Metric, Score
-from driftlab.model import Model
+from driftlab.runtime import ranks
+from driftlab.runtime.console import progress_bar
+from driftlab.runtime.errors import require
+from driftlab.runtime.options import Positive
 from driftlab.samplers.likelihood import likelihood_base
-from driftlab.spaces import ImageSpace
 
 
 @dataclass(kw_only=True)
 class NLL(Metric):
     """Nats a point for vectors, and bits a dimension for images. Labels are not used."""
 
-    tolerance: float = 1e-4
+    tolerance: Positive = 1e-4
 
     def prepare(self, model: Model, dataset: Dataset) -> None:
         likelihood_base(model.denoiser, model.method.base)
-        model.space.log_volume()
+        model.space.log_volume(dataset.take(dataset.split[0][:1]))
         require(len(dataset.split[1]), "The dataset is too small to hold any items out for nll.")
         self.dataset = dataset
 
@@ -39,18 +38,22 @@ class NLL(Metric):
     def score(self, model: Model, samples: Iterable[Tensor], count: int) -> Score:
         held_out = self.dataset.split[1][:count]
 
-        def total() -> float:
-            mine, nats = ranks.share(len(held_out)), 0.0
-            with progress_bar("Likelihood", len(mine)) as advance:
-                for rows in ranks.pieces(mine, default_batch_size(model)):
-                    items = self.dataset.items[held_out[rows.start : rows.stop]]
-                    nats -= model.log_likelihood(items, None, self.tolerance, 0, rows.start).sum()
-                    advance(len(rows))
-            return nats
+        def nats(rows: range) -> dict[str, Tensor]:
+            items = self.dataset.take(held_out[rows.start : rows.stop])
+            values = model.log_likelihood(items, None, self.tolerance, 0, rows.start)
+            return {"nats": -torch.from_numpy(values)}
 
-        nll, unit = float(np.sum(ranks.gather(total))) / len(held_out), "nats per point"
-        if isinstance(model.space, ImageSpace):
-            nll, unit = nll / math.prod(model.space.shape) / math.log(2), "bits per dimension"
+        def total() -> float:
+            mine, name = ranks.share(len(held_out)), f"{self.dataset.fingerprint}-{self.tolerance}"
+            result = 0.0
+            with progress_bar("Likelihood", len(mine)) as advance:
+                for rows in ranks.pieces(mine, model.batch_size):
+                    result += float(self.spool.batch(name, rows, partial(nats, rows))["nats"].sum())
+                    advance(len(rows))
+            return result
+
+        unit, nats_per_unit = model.space.likelihood_unit()
+        nll = sum(ranks.gather(total)) / len(held_out) / nats_per_unit
         protocol = {
             "unit": unit,
             "data": self.dataset.fingerprint,

@@ -5,8 +5,8 @@ import math
 import torch
 from torch import Tensor, nn
 
+from driftlab.networks.attention import attend
 from driftlab.networks.embedding import zeroed
-from driftlab.networks.winograd import Conv3x3
 
 
 def group_norm(channels: int) -> nn.GroupNorm:
@@ -32,10 +32,10 @@ class ResidualBlock(nn.Module):
     def __init__(self, inputs: int, outputs: int, embedding: int, dropout_rate: float) -> None:
         super().__init__()
         self.norm1 = group_norm(inputs)
-        self.conv1 = Conv3x3(inputs, outputs)
+        self.conv1 = nn.Conv2d(inputs, outputs, 3, padding=1)
         self.shift = nn.Linear(embedding, outputs)
         self.norm2 = group_norm(outputs)
-        self.conv2 = zeroed(Conv3x3(outputs, outputs))
+        self.conv2 = zeroed(nn.Conv2d(outputs, outputs, 3, padding=1))
         self.skip = nn.Conv2d(inputs, outputs, 1) if inputs != outputs else nn.Identity()
         self.dropout_rate = dropout_rate
 
@@ -60,23 +60,21 @@ class SelfAttention(nn.Module):
         # In channels-last memory, the moves between pixels and tokens copy nothing.
         tokens = self.norm(x).permute(0, 2, 3, 1).reshape(batch, height * width, channels)
         q, k, v = self.qkv(tokens).unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
-        mixed = nn.functional.scaled_dot_product_attention(q, k, v).transpose(1, 2)
+        mixed = attend(q, k, v).transpose(1, 2)
         return x + self.out(mixed.reshape(batch, height, width, channels)).permute(0, 3, 1, 2)
 
 
-class Upsample(Conv3x3):
+class Upsample(nn.Conv2d):
     """Nearest-neighbour doubling, then a 3 x 3 convolution, in 4/9 of the multiplications.
 
     Neighbouring taps read the same source pixel, so their weights are summed beforehand.
-    That leaves a transposed convolution with a 4 x 4 kernel. Winograd's way needs fewer still.
+    That leaves a transposed convolution with a 4 x 4 kernel.
     """
 
     def __init__(self, channels: int) -> None:
-        super().__init__(channels, channels)
+        super().__init__(channels, channels, 3, padding=1)
 
     def forward(self, x: Tensor) -> Tensor:
-        if self.pays(x, magnification=2):
-            return super().forward(nn.functional.interpolate(x, scale_factor=2))
         padded = nn.functional.pad(self.weight, (1, 1, 1, 1))
         rows = padded[:, :, 1:] + padded[:, :, :-1]
         kernel = (rows[..., 1:] + rows[..., :-1]).flip(2, 3).transpose(0, 1)

@@ -2,8 +2,8 @@
 
 from torch import Tensor, nn
 
-from driftlab.errors import require
 from driftlab.networks.embedding import Conditioning, zeroed
+from driftlab.runtime.errors import require
 
 EMBEDDING_WIDTH = 32
 
@@ -16,9 +16,15 @@ class MLP(nn.Module):
         width: int = 128,
         depth: int = 4,
         time_scale: float = 100.0,
+        max_columns: int | None = None,
     ) -> None:
         super().__init__()
         require(len(shape) == 1, f"The MLP takes vectors, not images of shape {tuple(shape)}.")
+        require(
+            shape[0] <= (max_columns or shape[0]),
+            f"The data has {shape[0]:,} columns, and model.max_columns is {max_columns}: the MLP "
+            "grows as their square.",
+        )
         width = max(width, 2 * shape[0])  # narrower than x, it could not pass the noise through
         self.conditioning = Conditioning(64, EMBEDDING_WIDTH, num_classes, time_scale)
         self.stem = nn.Linear(shape[0], width)

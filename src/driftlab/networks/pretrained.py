@@ -5,8 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from driftlab.errors import DriftlabError, require
-from driftlab.networks.winograd import Conv3x3
+from driftlab.runtime.errors import DriftlabError, require
 
 
 class DiffusersUNet(nn.Module):
@@ -20,9 +19,6 @@ class DiffusersUNet(nn.Module):
             raise DriftlabError("This model needs diffusers: pip install diffusers") from error
         require(not num_classes, "A diffusers model cannot be given classes here.")
         self.unet = UNet2DModel.from_config(config)
-        for name, layer in list(self.unet.named_modules()):
-            if isinstance(layer, nn.Conv2d) and (layer.stride, layer.padding) == ((1, 1), (1, 1)):
-                self.unet.set_submodule(name, Conv3x3(layer.in_channels, layer.out_channels))
         self.timesteps = timesteps
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from driftlab.errors import require
 from driftlab.networks.embedding import Conditioning, zeroed
 from driftlab.networks.layers import ResidualBlock, SelfAttention, Upsample, group_norm
+from driftlab.runtime.errors import require
 
 
 class Stage(nn.Module):

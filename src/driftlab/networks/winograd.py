@@ -12,6 +12,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from driftlab.networks.attention import is_transformed
+from driftlab.networks.layers import Upsample
+
 MIN_CHANNELS = 40  # a harmonic mean; narrower layers spend more on the transforms than they save
 MIN_PIXELS = 512  # of the batch, to repay transforming the kernel
 MIN_FILL = 0.75  # the share of the tiles that the image must cover
@@ -113,6 +116,12 @@ class _Convolution(torch.autograd.Function):
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         x, weight = context.saved_tensors
+        if torch.is_grad_enabled() or is_transformed(gradient):  # to be differentiated in turn
+            return (
+                nn.grad.conv2d_input(x.shape, weight, gradient, padding=1),
+                nn.grad.conv2d_weight(x, weight.shape, gradient, padding=1),
+                gradient.sum((0, 2, 3)),
+            )
         trains, kernels = any(context.needs_input_grad[1:]), _kernels(weight)
         for_x, for_kernels = _empty(x, x.shape[1]), kernels.new_zeros(kernels.shape)
         for source, piece, target in _pieces(x, gradient, for_x):
@@ -128,24 +137,44 @@ class _Convolution(torch.autograd.Function):
         return for_x, for_weight, gradient.sum((0, 2, 3))
 
 
-class Conv3x3(nn.Conv2d):
-    """Takes the fast way where that pays, and is otherwise the plain convolution."""
+def _pays(layer: nn.Conv2d, x: Tensor, magnification: int = 1) -> bool:
+    height, width = (magnification * side for side in x.shape[2:])
+    return (
+        x.is_cpu
+        and x.dtype == torch.float32
+        and not (torch.is_autocast_enabled("cpu") or torch.compiler.is_compiling())
+        and height * width >= MIN_FILL * (height + -height % 4) * (width + -width % 4)
+        and len(x) * height * width >= MIN_PIXELS
+        and not is_transformed(x, *layer.parameters())
+    )
 
-    def __init__(self, inputs: int, outputs: int) -> None:
-        super().__init__(inputs, outputs, 3, padding=1)
 
+class _Conv2d(nn.Conv2d):
     def forward(self, x: Tensor) -> Tensor:
-        if self.pays(x):
+        if x.ndim == 4 and _pays(self, x):
             return _Convolution.apply(x, self.weight, self.bias)
         return super().forward(x)
 
-    def pays(self, x: Tensor, magnification: int = 1) -> bool:
-        height, width = (magnification * side for side in x.shape[2:])
-        return (
-            x.is_cpu
-            and x.dtype == torch.float32
-            and not (torch.is_autocast_enabled("cpu") or torch.compiler.is_compiling())
-            and 2 / (1 / self.in_channels + 1 / self.out_channels) >= MIN_CHANNELS
-            and height * width >= MIN_FILL * (height + -height % 4) * (width + -width % 4)
-            and len(x) * height * width >= MIN_PIXELS
-        )
+
+class _Upsample(Upsample):
+    def forward(self, x: Tensor) -> Tensor:
+        if _pays(self, x, magnification=2):
+            doubled = nn.functional.interpolate(x, scale_factor=2)
+            return _Convolution.apply(doubled, self.weight, self.bias)
+        return super().forward(x)
+
+
+def swap_in(network: nn.Module) -> nn.Module:
+    """Let the wide 3 x 3 convolutions of any network take the fast way, whenever that pays."""
+    faster: dict[type, type] = {nn.Conv2d: _Conv2d, Upsample: _Upsample}
+    for layer in network.modules():
+        if (
+            isinstance(layer, nn.Conv2d)
+            and layer.kernel_size == (3, 3)
+            and layer.stride == layer.padding == layer.dilation == (1, 1)
+            and (layer.groups, layer.padding_mode) == (1, "zeros")
+            and layer.bias is not None
+            and 2 / (1 / layer.in_channels + 1 / layer.out_channels) >= MIN_CHANNELS
+        ):
+            layer.__class__ = faster.get(type(layer), type(layer))
+    return network

@@ -1,5 +1,7 @@
-"""The LightningModules."""
+"""One LightningModule for each objective."""
 
 from driftlab.objectives.base import Objective
-from driftlab.objectives.modules import ConsistencyTuning, Diffusion, FlowMatching
-from driftlab.objectives.optimizer import Optimization
+from driftlab.objectives.consistency import ConsistencyTuning
+from driftlab.objectives.diffusion import Diffusion
+from driftlab.objectives.flow_matching import FlowMatching
+from driftlab.objectives.optimization import Optimization

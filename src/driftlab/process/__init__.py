@@ -9,9 +9,8 @@ from driftlab.process.losses import (
     EdmWeighting,
     MinSnrWeighting,
     Weighting,
-    consistency_loss,
-    denoising_loss,
     flow_matching_loss,
+    squared_error,
 )
 from driftlab.process.method import Method
 from driftlab.process.network_denoiser import NetworkDenoiser

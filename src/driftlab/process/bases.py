@@ -6,7 +6,7 @@ from typing import Protocol
 import torch
 from torch import Generator, Tensor, nn
 
-from driftlab.errors import require
+from driftlab.runtime.errors import require
 
 
 class Base(Protocol):

@@ -1,18 +1,26 @@
 """Couplings decide which base draw goes with which data point."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 
 import torch
 from torch import Generator, Tensor
 
 from driftlab.process.batch import NO_LABEL
+from driftlab.runtime.options import Count
 
 Pairs = tuple[Tensor, Tensor, Tensor | None]  # x0, x1, label
+# (count, network calls for each): samples of the model given by init=, with their base draws.
+TeacherPairs = Callable[[int, int], dict[str, Tensor]]
 
 
 class Coupling(ABC):
     independent: bool = False  # only then does E[x1 | x_t] give the score
     uses_data: bool = True
+    block_size: int | None = None  # it mixes rows within such blocks only. None is the whole batch.
+
+    def prepare(self, teacher_pairs: TeacherPairs) -> None:  # noqa: B027
+        """Called once, before training."""
 
     @abstractmethod
     def __call__(
@@ -26,6 +34,7 @@ class Coupling(ABC):
 
 class Independent(Coupling):
     independent = True
+    block_size = 1
 
     def __call__(
         self,
@@ -41,7 +50,11 @@ class OptimalTransport(Coupling):
     """The permutation of x1 with the least total squared distance to x0 (Tong et al.).
 
     With labels it permutes within each class, so that each class still meets the whole base.
+    The cost grows as the cube of the rows, so a large batch is matched in blocks.
     """
+
+    def __init__(self, block_size: Count | None = 256) -> None:
+        self.block_size = block_size
 
     def __call__(
         self,
@@ -52,28 +65,32 @@ class OptimalTransport(Coupling):
     ) -> Pairs:
         from scipy.optimize import linear_sum_assignment  # slow to import
 
-        # Squared norms are the same under every permutation, but with them the solver's
-        # greedy start is near the optimum. Float64 keeps near ties alike on every machine.
-        cost = torch.cdist(x0.flatten(1).double(), x1.flatten(1).double()).square().cpu()
         classes = torch.zeros(len(x0)) if label is None else label.cpu()
-        order = torch.arange(len(x0))
-        for value in classes.unique():
-            rows = (classes == value).nonzero()[:, 0]
-            order[rows] = rows[linear_sum_assignment(cost[rows][:, rows].numpy())[1]]
+        order, size = torch.arange(len(x0)), self.block_size or len(x0)
+        for start in range(0, len(x0), size):
+            block = slice(start, start + size)
+            # Squared norms are the same under every permutation, but with them the solver's
+            # greedy start is near the optimum. Float64 keeps near ties alike on every machine.
+            cost = torch.cdist(x0[block].flatten(1).double(), x1[block].flatten(1).double())
+            cost = cost.square().cpu()
+            for value in classes[block].unique():
+                rows = (classes[block] == value).nonzero()[:, 0]
+                match = linear_sum_assignment(cost[rows][:, rows].numpy())[1]
+                order[start + rows] = start + rows[match]
         return x0, x1[order.to(x1.device)], label
 
 
 class Reflow(Coupling):
-    """A trained model's own samples, each with the draw that led to it (Liu et al.).
-
-    `pairs` is to be filled with `count` of them, drawn with `nfe` network calls each.
-    """
+    """A trained model's own samples, each with the draw that led to it (Liu et al.)."""
 
     uses_data = False
 
-    def __init__(self, count: int = 50_000, nfe: int = 20) -> None:
+    def __init__(self, count: Count = 50_000, nfe: Count = 20) -> None:
         self.count, self.nfe = count, nfe
         self.pairs: dict[str, Tensor] = {}
+
+    def prepare(self, teacher_pairs: TeacherPairs) -> None:
+        self.pairs = teacher_pairs(self.count, self.nfe)
 
     def __call__(
         self,

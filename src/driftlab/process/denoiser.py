@@ -6,8 +6,8 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor
 
-from driftlab.errors import DriftlabError
 from driftlab.process.paths import AffinePath, Path, combine, per_sample
+from driftlab.runtime.errors import DriftlabError
 
 Time = float | Tensor  # one time for the whole batch, or one a sample
 

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from driftlab.errors import require
 from driftlab.process.denoiser import Denoiser, Time, as_time
 from driftlab.process.paths import AffinePath, Path, combine, per_sample
 from driftlab.process.targets import Target, Velocity
+from driftlab.runtime.errors import require
 
 Network = Callable[[Tensor, Tensor, Tensor | None], Tensor]  # (x, time, label) -> like x
 
@@ -43,7 +43,7 @@ class NetworkDenoiser(Denoiser):
         self.preconditioned = False
         if isinstance(path, AffinePath):
             self.t_min, self.t_max = target.time_range(path)
-            self.preconditioned = path.explodes or target.noisy
+            self.preconditioned = path.explodes or target.preconditioned
         else:
             require(
                 isinstance(target, Velocity),

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from driftlab.errors import require
+from driftlab.runtime.errors import require
 
 # sigma / alpha beyond which dividing by alpha or sigma magnifies a network's error too much.
 # DDPM's own schedule ends at 157.

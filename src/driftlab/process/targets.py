@@ -5,13 +5,18 @@ from abc import ABC, abstractmethod
 import torch
 from torch import Tensor
 
-from driftlab.errors import require
 from driftlab.process.batch import Batch
 from driftlab.process.paths import MAX_NOISE_RATIO, MIN_NOISE_RATIO, AffinePath, combine, per_sample
+from driftlab.runtime.errors import require
 
 
 class Target(ABC):
-    noisy: bool = False  # needs Batch.extra_noise, and lies so near x_t that it is preconditioned
+    noisy: bool = False  # needs Batch.extra_noise
+    preconditioned: bool = False
+
+    def __init__(self, preconditioned: bool = False) -> None:
+        """Preconditioned, the network learns only what no multiple of x_t already gives."""
+        self.preconditioned = preconditioned
 
     @abstractmethod
     def coefficients(self, path: AffinePath, t: Tensor) -> tuple[Tensor, Tensor]:
@@ -66,6 +71,7 @@ class PreviousStep(Target):
 
     def __init__(self, dt: float = 1e-3) -> None:
         require(0 < dt < 1, f"dt must lie between 0 and 1, not {dt}.")
+        super().__init__(preconditioned=True)  # it lies very near x_t
         self.dt = dt
 
     def coefficients(self, path: AffinePath, t: Tensor) -> tuple[Tensor, Tensor]:

@@ -6,9 +6,9 @@ from typing import Protocol
 import torch
 from torch import Generator, Tensor
 
-from driftlab.errors import DriftlabError
 from driftlab.process.denoiser import Denoiser
 from driftlab.process.paths import AffinePath
+from driftlab.runtime.errors import DriftlabError
 
 
 class Times(Protocol):

@@ -1,6 +1,5 @@
 """A sweep's jobs as rows, and those rows averaged over seeds and ranked within a protocol."""
 
-import json
 import os
 import statistics
 from collections import defaultdict
@@ -8,7 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from driftlab.runs.directory import RunDirectory
+from driftlab.runtime.files import read_json
+from driftlab.storage.directory import RunDirectory
 
 PATH_KEYS = {"ckpt", "init", "resume", "data.path"}
 COSTS = ("nfe", "arc_over_chord", "train_seconds", "sample_seconds", "seconds")
@@ -24,13 +24,17 @@ class Result:
     @classmethod
     def read(cls, record: dict[str, Any]) -> "Result":
         run = RunDirectory(Path(record["directory"]))
-        summary = {} if record["reason"] is not None else json.loads(run.summary.read_text())
+        summary = {} if record["reason"] is not None else read_json(run.summary)
         return cls(record["settings"], run, record["reason"], summary)
 
     @property
     def protocol(self) -> str:
         facts = self.summary.get("protocol") or {}
         return "; ".join(f"{name} {value}" for name, value in facts.items() if value is not None)
+
+    @property
+    def solver(self) -> str:
+        return self.summary.get("sampler") or ""
 
     @property
     def numbers(self) -> dict[str, float]:
@@ -81,10 +85,15 @@ class Ranking:
         results = [result for cell in self.cells for result in cell.results]
         names = [name for name in results[0].numbers if all(name in r.numbers for r in results)]
         rows = [
-            [*cell.settings.values(), str(len(cell.results)), *map(cell.text, names)]
+            [
+                *cell.settings.values(),
+                str(len(cell.results)),
+                cell.results[0].solver,
+                *map(cell.text, names),
+            ]
             for cell in self.best_first
         ]
-        return [*self.cells[0].settings, "seeds", *names], rows
+        return [*self.cells[0].settings, "seeds", "solver", *names], rows
 
 
 def _brief_settings(results: list[Result]) -> list[dict[str, str]]:
@@ -115,6 +124,7 @@ def flat_table(results: list[Result]) -> tuple[list[str], list[list[Any]]]:
         {
             **result.settings,
             "status": "finished" if result.reason is None else "failed",
+            "solver": result.solver,
             **result.numbers,
         }
         for result in results

@@ -1,4 +1,4 @@
-"""The end of a sweep: a table in the terminal, results.csv, report.html, and W&B's copy."""
+"""The end of a sweep: a table in the terminal, results.csv and report.html."""
 
 import base64
 import csv
@@ -10,10 +10,9 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from driftlab.console import console
 from driftlab.reports.charts import quality_chart
 from driftlab.reports.results import Ranking, Result, flat_table, rankings
-from driftlab.runs.components import Config, build
+from driftlab.runtime.console import console
 
 
 def _as_text(value: Any) -> Any:
@@ -65,7 +64,8 @@ def _print(ranked: list[Ranking], failures: list[Result]) -> None:
         console.print(f"Failed: {settings}: {failure.reason}")
 
 
-def report(directory: Path, records: list[dict[str, Any]], logger: Config) -> None:
+def report(directory: Path, records: list[dict[str, Any]]) -> tuple[list[str], list[list[Any]]]:
+    """Returns the columns and the rows of results.csv."""
     results = [Result.read(record) for record in records]
     ranked, failures = rankings(results), [r for r in results if r.reason is not None]
     columns, rows = flat_table(results)
@@ -77,9 +77,4 @@ def report(directory: Path, records: list[dict[str, Any]], logger: Config) -> No
     (directory / "report.html").write_text(page, encoding="utf-8")
     _print(ranked, failures)
     console.print(f"Report: {directory / 'report.html'}")
-
-    tracker = build(logger)
-    identity = {"name": "results", "group": directory.name, "job_type": "report"}
-    tracker.open(directory, identity, {})
-    tracker.log_table(columns, rows)
-    tracker.close(failed=False)
+    return columns, rows

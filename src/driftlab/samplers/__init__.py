@@ -1,7 +1,7 @@
 """Time grids and solvers, in plain PyTorch. A sampler sees a denoiser, never a method."""
 
 from driftlab.samplers.ancestral import DDIM, DDPM, SDE
-from driftlab.samplers.automatic import Automatic
+from driftlab.samplers.automatic import Automatic, Converged
 from driftlab.samplers.consistency import Consistency
 from driftlab.samplers.fitted import Fitted
 from driftlab.samplers.grids import time_grid

@@ -8,9 +8,9 @@ from itertools import pairwise
 import torch
 from torch import Tensor
 
-from driftlab.errors import require
 from driftlab.process import Denoiser, Offer
 from driftlab.process.denoiser import as_time
+from driftlab.runtime.errors import require
 from driftlab.samplers.sampler import Noise, Sampler
 
 

@@ -1,4 +1,4 @@
-"""The default sampler: the best quality for its total cost, at 20 network calls a sample."""
+"""Samplers that stand for whichever solver suits the model."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from driftlab.process import Denoiser, Offer
-from driftlab.samplers.fitted import Fitted
+from driftlab.samplers.consistency import Consistency
 from driftlab.samplers.multistep import DPMPlusPlus
 from driftlab.samplers.ode import Midpoint
 from driftlab.samplers.sampler import Noise, Sampler
@@ -15,22 +15,45 @@ from driftlab.samplers.sampler import Noise, Sampler
 
 @dataclass(kw_only=True)
 class Automatic(Sampler):
-    needs = (Offer.VELOCITY,)
+    """The default: 20 network calls a sample."""
 
-    def choose(self, denoiser: Denoiser, fit_is_cheap: bool = False) -> Sampler:
-        if fit_is_cheap and not (self.steps or self.nfe or self.grid):
-            return Fitted(steps=DPMPlusPlus.default_steps, clip=self.clip)
-        # Where the velocity is singular at t = 0, Runge-Kutta steps lose their order.
-        kind = DPMPlusPlus if denoiser.is_affine and denoiser.t_min > 0 else Midpoint
+    needs = ()
+
+    def chosen_for(self, denoiser: Denoiser) -> Sampler:
+        kind: type[Sampler] = Midpoint
+        if Offer.JUMP not in denoiser.lacks:
+            kind = Consistency
+        elif denoiser.is_affine and denoiser.t_min > 0:
+            kind = DPMPlusPlus  # at a singular t = 0, Runge-Kutta steps lose their order
         return kind(steps=self.steps, nfe=self.nfe, grid=self.grid, clip=self.clip)
 
     def times(self, denoiser: Denoiser) -> list[float]:
-        return self.choose(denoiser).times(denoiser)
+        return self.chosen_for(denoiser).times(denoiser)
 
     def evaluations(self, denoiser: Denoiser) -> int:
-        return self.choose(denoiser).evaluations(denoiser)
+        return self.chosen_for(denoiser).evaluations(denoiser)
 
     def solve(
         self, denoiser: Denoiser, x: Tensor, times: Sequence[float], noise: Noise = torch.randn_like
     ) -> Iterator[Tensor]:
-        return self.choose(denoiser).solve(denoiser, x, times, noise)
+        return self.chosen_for(denoiser).solve(denoiser, x, times, noise)
+
+
+@dataclass(kw_only=True)
+class Converged(Automatic):
+    """100 network calls a sample, at which a score is the model's and not the solver's."""
+
+    clip: bool = False  # it follows the flow itself, as published scores do
+
+    @property
+    def has_budget(self) -> bool:
+        return bool(self.steps or self.nfe or isinstance(self.grid, list | tuple))
+
+    def chosen_for(self, denoiser: Denoiser) -> Sampler:
+        solver = super().chosen_for(denoiser)
+        if not self.has_budget and Offer.VELOCITY not in denoiser.lacks:
+            solver.steps = solver.steps_within(100, denoiser)
+        return solver
+
+    def for_a_quick_look(self) -> Sampler:
+        return self if self.has_budget else Automatic()

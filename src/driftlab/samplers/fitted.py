@@ -5,6 +5,7 @@ weight for each frequency band. The weights are least-squares fits to accurate t
 The flow is nearly linear at its start, so a first step is taken before any network call.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -14,11 +15,17 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from driftlab.errors import DriftlabError, require
 from driftlab.process.denoiser import Denoiser, Offer
+from driftlab.runtime.errors import DriftlabError, require
 from driftlab.samplers.bands import Bands
-from driftlab.samplers.sampler import Noise, Sampler
-from driftlab.samplers.trajectories import ACCURATE_STEPS, Trajectories, output_of
+from driftlab.samplers.sampler import Noise, Recall, Sampler
+from driftlab.samplers.trajectories import (
+    ACCURATE_STEPS,
+    Trajectories,
+    accurate_solver,
+    accurate_trajectories,
+    output_of,
+)
 
 MAX_STEPS = ACCURATE_STEPS // 2  # by then an ordinary solver has converged
 RIDGE = 1e-11
@@ -111,6 +118,25 @@ class Fitted(Sampler):
         if self.fitted is None:
             return times
         return [times[0], *self.fitted.call_times[1:].tolist(), times[-1]]
+
+    def trials(self, shape: Sequence[int]) -> int:
+        """Sixteen CIFAR-10 images' worth of values."""
+        return 0 if self.fitted else min(max(16 * 3 * 32 * 32 // math.prod(shape), 8), 2048)
+
+    def evaluations_to_prepare(self, denoiser: Denoiser) -> int:
+        return accurate_solver(denoiser).evaluations(denoiser) + self.evaluations(denoiser)
+
+    def prepared(self, denoiser: Denoiser, x1: Tensor, recall: Recall) -> "Fitted":
+        def fit() -> dict[str, Tensor]:
+            accurate = recall(  # shared by the fits of every length
+                f"{self.clip}-trajectories", lambda: accurate_trajectories(denoiser, x1)._asdict()
+            )
+            times, states, outputs = map(accurate.__getitem__, Trajectories._fields)
+            fitted = self.fit(denoiser, Trajectories(times, states.to(x1), outputs.to(x1))).fitted
+            assert fitted
+            return fitted._asdict()
+
+        return replace(self, fitted=Fit(**recall(f"{self.clip}-{self.evaluations(denoiser)}", fit)))
 
     @torch.no_grad()
     def fit(self, denoiser: Denoiser, accurate: Trajectories) -> "Fitted":

@@ -5,9 +5,9 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from driftlab.errors import require
 from driftlab.process import Denoiser
 from driftlab.process.paths import MAX_NOISE_RATIO, MIN_NOISE_RATIO
+from driftlab.runtime.errors import require
 
 
 def _ramp(start: float, end: float, points: int) -> Tensor:

@@ -5,8 +5,8 @@ import math
 import torch
 from torch import Tensor
 
-from driftlab.errors import DriftlabError
 from driftlab.process import AffinePath, Base, Denoiser, Gaussian, Offer
+from driftlab.runtime.errors import DriftlabError
 from driftlab.samplers.ode import integrate
 from driftlab.samplers.sampler import Noise
 

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from driftlab.errors import require
 from driftlab.process import AffinePath, Denoiser, Offer
+from driftlab.runtime.errors import require
 from driftlab.samplers.sampler import Noise, Sampler
 
 

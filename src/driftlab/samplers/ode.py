@@ -8,8 +8,8 @@ from itertools import pairwise
 import torch
 from torch import Tensor
 
-from driftlab.errors import DriftlabError, require
 from driftlab.process import Denoiser, Offer
+from driftlab.runtime.errors import DriftlabError, require
 from driftlab.samplers.ancestral import ddim_mean
 from driftlab.samplers.sampler import Noise, Sampler
 
@@ -97,6 +97,7 @@ class Dopri5(Sampler):
     clip: bool = False  # clipping puts kinks in the velocity, which cost steps
 
     default_steps = 20
+    needs_float32 = True  # it would take bf16's rounding for its own error
     needs = (Offer.VELOCITY,)
 
     def __post_init__(self) -> None:

@@ -10,21 +10,25 @@ from typing import ClassVar
 import torch
 from torch import Tensor
 
-from driftlab.errors import require
 from driftlab.process import Denoiser, Offer
+from driftlab.runtime.errors import require
+from driftlab.runtime.options import Count, Flag
 from driftlab.samplers.grids import time_grid
 
 Noise = Callable[[Tensor], Tensor]  # a standard normal draw shaped like its argument
+# (name, make): what `make` returns, perhaps as remembered from an earlier job.
+Recall = Callable[[str, Callable[[], dict[str, Tensor]]], dict[str, Tensor]]
 
 
 @dataclass(kw_only=True)
 class Sampler(ABC):
-    steps: int | None = None
-    nfe: int | None = None  # a budget of network calls, in place of steps
+    steps: Count | None = None
+    nfe: Count | None = None  # a budget of network calls, in place of steps
     grid: str | Sequence[float] | None = None  # a spacing's name, or the times themselves
-    clip: bool = True  # whether a model of images should hold its estimates of x0 in range
+    clip: Flag = True  # whether a model of images should hold its estimates of x0 in range
 
     default_steps: ClassVar[int] = 50
+    needs_float32: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         require(not (self.steps and self.nfe), "Give sampler.steps or sampler.nfe, not both.")
@@ -47,6 +51,25 @@ class Sampler(ABC):
         self, denoiser: Denoiser, x: Tensor, times: Sequence[float], noise: Noise = torch.randn_like
     ) -> Iterator[Tensor]:
         """From x at times[0], yield the state at each later time."""
+
+    def chosen_for(self, denoiser: Denoiser) -> "Sampler":
+        """The solver that does the work."""
+        return self
+
+    def for_a_quick_look(self) -> "Sampler":
+        """What previews and periodic scores use in its place."""
+        return self
+
+    def trials(self, shape: Sequence[int]) -> int:
+        """How many base draws it needs to prepare itself."""
+        return 0
+
+    def evaluations_to_prepare(self, denoiser: Denoiser) -> int:
+        return 0
+
+    def prepared(self, denoiser: Denoiser, x1: Tensor, recall: Recall) -> "Sampler":
+        """The copy that is ready to sample from this denoiser."""
+        return self
 
     def steps_within(self, evaluations: int, denoiser: Denoiser) -> int:
         """The most steps that so many evaluations of the denoiser pay for."""

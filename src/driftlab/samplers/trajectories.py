@@ -1,14 +1,12 @@
 """Accurate trajectories with the model's output at each point: what a solver is fitted to."""
 
-import math
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from driftlab.errors import require
 from driftlab.process.denoiser import Denoiser, Time, Wrapper
+from driftlab.runtime.errors import require
 from driftlab.samplers.multistep import UniPC
 from driftlab.samplers.ode import Midpoint
 from driftlab.samplers.sampler import Sampler
@@ -20,11 +18,6 @@ class Trajectories(NamedTuple):
     times: Tensor  # (steps + 1,)
     states: Tensor  # (steps + 1, batch, ...)
     outputs: Tensor  # (steps, batch, ...)
-
-
-def fitting_count(shape: Sequence[int]) -> int:
-    """How many trajectories to fit on: sixteen CIFAR-10 images' worth of values."""
-    return min(max(16 * 3 * 32 * 32 // math.prod(shape), 8), 2048)
 
 
 def output_of(denoiser: Denoiser, x: Tensor, t: Time) -> Tensor:

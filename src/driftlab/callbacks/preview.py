@@ -1,0 +1,43 @@
+"""Pictures of samples, from the same noise in every run and at every step."""
+
+from typing import Any
+
+from lightning import Trainer
+
+from driftlab.callbacks.evaluation import Evaluation
+from driftlab.reports import pictures
+from driftlab.runtime import ranks
+from driftlab.runtime.console import console
+from driftlab.runtime.files import copy_file
+from driftlab.runtime.options import Whole
+
+
+class Preview(Evaluation):
+    def __init__(self, every: Whole | None = None, num_samples: Whole | None = None) -> None:
+        super().__init__(every)
+        self.num_samples = num_samples
+
+    def network_calls(self) -> int:
+        if self.num_samples is None:
+            self.num_samples = pictures.default_count(self.module.model)
+        return self.num_samples * self.quick_series().expected_calls()
+
+    def evaluate(self, trainer: Trainer) -> None:
+        self.latest = self.run.previews / f"step-{trainer.global_step:07d}.png"
+        series = self.quick_series(label=self.module.model.class_names or None)
+
+        def draw() -> None:
+            series.prepare(remember=False)
+            samples = series.first(pictures.shown_count(series, self.num_samples or 1))
+            pictures.save(pictures.picture(series, samples), self.latest)
+
+        ranks.on_first(draw)
+        logger: Any
+        for logger in trainer.loggers:
+            if hasattr(logger, "log_image"):
+                logger.log_image("samples/preview", [str(self.latest)], trainer.global_step - 1)
+
+    def finish(self, trainer: Trainer) -> None:
+        self.evaluate(trainer)
+        ranks.on_first(lambda: copy_file(self.latest, self.run.picture))
+        console.print(f"Picture: {self.run.picture}")

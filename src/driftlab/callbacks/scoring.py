@@ -1,0 +1,82 @@
+"""The FID callback, for any metric. `sample.py` at seed 0 gives the closing score again."""
+
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+
+from lightning import Trainer
+
+from driftlab.callbacks.curves import record
+from driftlab.callbacks.evaluation import Evaluation
+from driftlab.inference.identity import identity_of
+from driftlab.inference.series import SampleSeries
+from driftlab.metrics import Metric, Score, score_series
+from driftlab.runtime import ranks
+from driftlab.runtime.console import console
+from driftlab.runtime.errors import DriftlabError
+from driftlab.runtime.files import read_json, write_json
+from driftlab.runtime.options import Whole
+from driftlab.storage.cache import Spool
+
+
+class Scoring(Evaluation):
+    def __init__(self, metric: Metric | None, every: Whole | None = None) -> None:
+        super().__init__(every)
+        self.metric = metric
+        self.closing: Score | None = None
+
+    def network_calls(self) -> int:
+        if self.metric is None:
+            return 0
+        calls = self.quick_series().expected_calls()
+        return self.metric.periodic_samples * self.metric.calls_per_sample(calls)
+
+    def evaluate(self, trainer: Trainer) -> None:
+        assert self.metric
+        series = self.quick_series()
+        ranks.gather(lambda: series.prepare(remember=False))  # these weights are soon gone
+        score = score_series(self.metric, series, self.metric.periodic_samples)
+        sampler = self.module.model.sampler
+        if sampler.for_a_quick_look() is not sampler:
+            score.values = {f"quick_{name}": value for name, value in score.values.items()}
+        self._report(trainer, score)
+        self._keep_if_best(trainer, score)
+        self.periodic = score
+
+    def finish(self, trainer: Trainer) -> None:
+        assert self.metric
+        model, count = self.module.averaged, self.metric.num_samples
+        if self.every and self.every <= trainer.global_step:  # the last step may be the best
+            self.evaluate(trainer)
+            is_quick = model.sampler.for_a_quick_look() is not model.sampler
+            if count == self.metric.periodic_samples and not is_quick:
+                self.closing = self.periodic
+                return
+        series = SampleSeries(model, model.sampler)
+        series.spool = Spool(self.run.unfinished / series.identity())
+        self.closing = score_series(self.metric, series, count)
+        self._report(trainer, self.closing)
+
+    def _report(self, trainer: Trainer, score: Score) -> None:
+        record(trainer, {f"eval/{name}": value for name, value in score.values.items()})
+        console.print(f"Step {trainer.global_step}: {score}")
+
+    def _keep_if_best(self, trainer: Trainer, score: Score) -> None:
+        """Scores that were measured in another way have a best of their own."""
+        model = self.module.model
+        kind = identity_of(score.protocol, model.sampler.for_a_quick_look(), model.dtype)
+
+        def place() -> Path | None:
+            for name in ("best", f"best-{kind[:8]}"):
+                file = self.run.checkpoints / f"{name}.json"
+                if not file.exists():
+                    return file
+                with suppress(DriftlabError):  # a damaged record's checkpoint is left alone
+                    if (best := read_json(file)).get("kind") == kind:
+                        return file if score.objective < (best["objective"] or 0) else None
+            return file
+
+        if file := ranks.on_first(place):
+            trainer.save_checkpoint(file.with_suffix(".ckpt"), weights_only=False)
+            facts = {"step": trainer.global_step, "objective": score.objective, "kind": kind}
+            ranks.on_first(lambda: write_json(file, facts | asdict(score)))

@@ -1,0 +1,179 @@
+"""An endless, numbered series of samples. Sample i is the same however they are batched."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import torch
+from torch import Generator, Tensor
+
+from driftlab.inference.identity import identity_of
+from driftlab.inference.parts import ModelParts
+from driftlab.process import Clipped, Denoiser, Guided, NetworkDenoiser
+from driftlab.runtime import signals
+from driftlab.runtime.console import progress_bar
+from driftlab.runtime.errors import require
+from driftlab.runtime.hardware import true_float32
+from driftlab.runtime.randomness import RowNoise, draw_rows
+from driftlab.runtime.ranks import pieces
+from driftlab.samplers import Sampler
+from driftlab.storage.cache import Spool, Tensors, cached
+
+PREPARATION_VERSION = 3
+
+# A class's name or number, or a list of them to repeat in turn. None follows the training set.
+Label = int | str | Sequence[int | str] | None
+
+
+@dataclass
+class SampleSeries:
+    model: ModelParts
+    sampler: Sampler
+    seed: int = 0
+    label: Label = None
+    guidance: float = 1.0
+    noise: np.ndarray | None = None  # the base draws, in place of those that the seed gives
+    stream: str = "base"  # series of different streams share no noise
+    spool: Spool = field(default_factory=Spool)
+    on_call: Callable[[], None] = lambda: None
+
+    def __post_init__(self) -> None:
+        model, label = self.model, self.label
+        require(
+            model.class_names or (label is None and self.guidance == 1),
+            "label and guidance need a model that was trained with data.conditional=true.",
+        )
+        self.sampler = self.sampler.chosen_for(model.denoiser)
+        self.cycle = None
+        if label is not None:
+            listed = [label] if isinstance(label, int | str | np.integer) else label
+            plain = [item.item() if isinstance(item, np.generic) else item for item in listed]
+            self.cycle = torch.tensor(list(map(model.class_index, plain)))
+        self.calls = 0  # of the network, on one item each
+        self.totals = torch.zeros(3, dtype=torch.float64)  # calls, arc and chord of all the batches
+
+    def check(self, count: int) -> None:
+        """Refuse a sampler that is not valid for the model, or a count that cannot be drawn."""
+        require(count > 0, f"The number of samples must be positive, not {count}.")
+        if self.noise is not None:
+            require(self.noise.dtype.kind == "f", f"noise holds {self.noise.dtype}, not floats.")
+            needed = (count, *self.model.space.shape)
+            require(
+                self.noise.shape[1:] == needed[1:] and len(self.noise) >= count,
+                f"noise has shape {self.noise.shape}, but {needed} is needed.",
+            )
+        self.times()
+
+    def times(self) -> list[float]:
+        return self.sampler.times(self.denoiser(range(1)))
+
+    def expected_calls(self) -> int:
+        """For one sample."""
+        denoiser = self.denoiser(range(1))
+        return self.sampler.evaluations(denoiser) * denoiser.calls_per_evaluation
+
+    def identity(self) -> str:
+        options = self.seed, self.cycle, self.guidance, self.noise, self.stream
+        return identity_of(self.model.identity(), self.sampler, options)
+
+    def labels(self, rows: range) -> Tensor | None:
+        if not self.model.class_names:
+            return None
+        if self.cycle is not None:
+            return self.cycle[torch.arange(rows.start, rows.stop) % len(self.cycle)]
+        counts = torch.tensor(list(self.model.class_counts.values()), dtype=torch.float64)
+
+        def draw(shape: tuple[int, ...], generator: Generator) -> Tensor:
+            return torch.multinomial(counts, shape[0], replacement=True, generator=generator)
+
+        return draw_rows(draw, (), rows, self.seed, f"{self.stream} labels")
+
+    def starts(self, rows: range) -> Tensor:
+        """The unit-scale base draws."""
+        model = self.model
+        if self.noise is None:
+            base = model.method.base
+            x1 = draw_rows(base.sample, model.space.shape, rows, self.seed, self.stream)
+        else:
+            x1 = torch.from_numpy(np.array(self.noise[rows.start : rows.stop], np.float32))
+            require(x1.isfinite().all(), "noise holds NaN or infinity.")
+        return x1.to(model.device)
+
+    def counted(self, label: Tensor | None) -> NetworkDenoiser:
+        """The model's denoiser, with its calls counted and a chance to stop before each."""
+        model = self.model
+
+        def network(x: Tensor, time: Tensor, label: Tensor | None) -> Tensor:
+            signals.raise_if_stopped()
+            self.calls += len(x)
+            self.on_call()
+            is_compiled = model.compiles and len(x) == model.batch_size and not x.requires_grad
+            return (model.compiled_network if is_compiled else model.network)(x, time, label)
+
+        denoiser = model.denoiser.given(None if label is None else label.to(model.device))
+        denoiser.network = network
+        if self.sampler.needs_float32:
+            denoiser.dtype = torch.float32
+        return denoiser
+
+    def denoiser(self, rows: range) -> Denoiser:
+        denoiser: Denoiser = self.counted(self.labels(rows))
+        if self.guidance != 1:
+            denoiser = Guided(denoiser, self.counted(None), self.guidance)
+        can_clip = self.model.space.is_bounded and denoiser.is_affine
+        return Clipped(denoiser) if can_clip and self.sampler.clip else denoiser
+
+    def prepare(self, remember: bool = True) -> int:
+        """Let the sampler prepare itself, on noise of its own. Returns the calls that this took."""
+        rows = range(self.sampler.trials(self.model.space.shape))
+        if not rows:
+            return 0
+        trial = replace(self, seed=0, label=None, noise=None, stream="fitting")
+        denoiser = trial.denoiser(rows)
+        key = identity_of(PREPARATION_VERSION, self.model.identity(), float(self.guidance))
+
+        def recall(name: str, make: Callable[[], Tensors]) -> Tensors:
+            return cached("solvers", f"{key}-{name}", make) if remember else make()
+
+        calls = self.sampler.evaluations_to_prepare(denoiser) * denoiser.calls_per_evaluation
+        with true_float32(), progress_bar("Preparing the sampler", calls) as trial.on_call:
+            self.sampler = self.sampler.prepared(denoiser, trial.starts(rows), recall)
+        return trial.calls
+
+    def states(self, rows: range, keep_all: bool = False) -> Tensor:
+        """One batch's final states in the model's space, or all states as (rows, times, ...)."""
+        name = "trajectories" if keep_all else "ends"
+        batch = self.spool.batch(name, rows, lambda: self._solve(rows, keep_all))
+        self.totals += batch["totals"]
+        return batch["states"].to(self.model.device)
+
+    def batches(self, rows: range, trajectory: bool = False) -> Iterator[Tensor]:
+        """Samples or their trajectories, in the data's own units."""
+        self.prepare()
+        decode = self.model.space.decode
+        for batch in pieces(rows, self.model.batch_size):
+            x = self.states(batch, trajectory)
+            yield decode(x.flatten(0, 1)).unflatten(0, x.shape[:2]) if trajectory else decode(x)
+
+    def first(self, count: int, trajectory: bool = False) -> np.ndarray:
+        return torch.cat([x.cpu() for x in self.batches(range(count), trajectory)]).numpy()
+
+    @torch.no_grad()
+    @true_float32()
+    def _solve(self, rows: range, keep_all: bool) -> Tensors:
+        noise, calls_before = RowNoise(self.seed, rows.start), self.calls
+        trajectory = self.sampler.trajectory(self.denoiser(rows), self.starts(rows), noise)
+        first = x = next(trajectory)
+        kept, arc = [first], first.new_zeros(())
+        for following in trajectory:
+            arc, x = arc + _total_length(following - x), following
+            if keep_all:
+                kept.append(x)
+        require(x.isfinite().all(), "The samples are not finite: the model or sampler diverged.")
+        totals = [self.calls - calls_before, float(arc), float(_total_length(x - first))]
+        states = torch.stack(kept, dim=1) if keep_all else x
+        return {"states": states, "totals": torch.tensor(totals, dtype=torch.float64)}
+
+
+def _total_length(steps: Tensor) -> Tensor:
+    return steps.flatten(1).norm(dim=1).sum()

@@ -1,0 +1,1 @@
+"""A config becomes objects here, and runs. Nothing below this package sees a config."""

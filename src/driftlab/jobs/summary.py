@@ -1,0 +1,61 @@
+"""summary.json: what came of a job."""
+
+import platform
+import shutil
+import subprocess
+from importlib.metadata import distributions
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from driftlab.metrics.metric import Score
+from driftlab.runtime import hardware, ranks
+from driftlab.runtime.files import write_json
+from driftlab.runtime.version import __version__
+from driftlab.storage.directory import RunDirectory
+from driftlab.storage.migrations import FORMAT_VERSION
+
+PACKAGES = ("torch", "lightning", "hydra-core", "torchmetrics", "torch-fidelity", "wandb", "numpy")
+
+
+def git_commit() -> str | None:
+    """Of the checkout that this code runs from, marked if it has changes. None for a wheel."""
+    checkout = Path(__file__).parents[3]
+    if not (checkout / ".git").exists():
+        return None
+    command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
+    try:
+        return subprocess.check_output(
+            command, cwd=checkout, text=True, stderr=subprocess.DEVNULL
+        ).strip()
+    except (OSError, subprocess.CalledProcessError):
+        return None
+
+
+def write_summary(
+    run: RunDirectory, score: Score | None, device: torch.device, **facts: Any
+) -> None:
+    """Written last: a job has finished if and only if this file is there."""
+    summary = {
+        "format_version": FORMAT_VERSION,
+        **(score.values if score else {}),
+        "scores": list(score.values) if score else [],
+        "protocol": score.protocol if score else None,
+        "sampler": score.sampler if score else None,
+        "nfe": score.nfe if score else None,
+        "score_seconds": score.seconds if score else None,
+        **facts,
+        "git_commit": git_commit(),
+        "versions": {
+            "driftlab": __version__,
+            "python": platform.python_version(),
+            **{name: found.version for name in PACKAGES for found in distributions(name=name)},
+        },
+        "peak_gpu_bytes": torch.cuda.max_memory_allocated(device)
+        if device.type == "cuda"
+        else None,
+        "hardware": {"device": hardware.describe(device), "count": ranks.count()},
+    }
+    write_json(run.summary, summary)
+    shutil.rmtree(run.unfinished, ignore_errors=True)

@@ -1,1 +1,0 @@
-"""Jobs: their directories, stored formats, logging and launching."""

@@ -1,0 +1,1 @@
+"""The process and the machine: ranks, signals, hardware, the console and files."""

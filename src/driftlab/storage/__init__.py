@@ -1,0 +1,1 @@
+"""What is kept on disk: run directories, model files, their migrations, and caches."""
