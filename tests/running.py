@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import subprocess
 import sys
 import time
@@ -49,6 +50,7 @@ def refusal(command, *arguments, capsys):
 
 def start(script, *arguments, launcher=(), **options):
     command = [sys.executable, *launcher, str(ROOT / script), *map(str, arguments)]
+    options["env"] = os.environ | {"PYTHONPATH": str(ROOT / "tests")}
     return subprocess.Popen(
         command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **options
     )

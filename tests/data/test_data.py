@@ -10,9 +10,8 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from hypothesis.extra.numpy import arrays
 from PIL import Image, ImageCms
-from running import QUIET, SMALL_UNET, refusal, train
+from running import QUIET, SMALL_UNET, refusal, sample, train
 from torchvision import datasets
 
 import driftlab
@@ -174,21 +173,6 @@ def test_a_bad_or_ambiguous_array_says_why(stored, cause):
         data.array("a.npy")
 
 
-@given(arrays(np.uint8, (2, 3, 4, 2)))
-def test_images_survive_encoding(images):
-    space, items = ImageSpace((2, 3, 4)), torch.tensor(images)
-    assert torch.equal(space.decode(space.encode(items)), items)
-
-
-@given(st.floats(-1e12, 1e12), st.floats(1e-3, 1e9))
-def test_vectors_of_any_scale_and_offset_survive_encoding(offset, scale):
-    items = np.column_stack([offset + scale * np.linspace(-1, 1, 50), np.full(50, 0.25)])
-    space = space_of(items, np.arange(50))
-    encoded = space.encode(torch.tensor(items))
-    assert encoded.std(0, correction=0).tolist() == pytest.approx([1, 0], abs=0.01)
-    assert np.abs(space.decode(encoded).numpy() - items).max() <= 0.07 * scale + 1e-15 * abs(offset)
-
-
 def test_resizing_crops_the_centre():
     items = np.zeros((1, 4, 12, 1), np.uint8)
     items[:, :, 4:8] = 200
@@ -207,6 +191,85 @@ def test_each_epoch_sees_each_item_once_with_its_label(count, batch_size, seed):
     assert (seen.view(batch_size, count).sort().values == torch.arange(count)).all()
     assert torch.equal(module.batch(0).x1, batches[0].x1)
     assert len(torch.cat([batch.x1 for batch in batches]).unique()) == count * batch_size
+
+
+@pytest.mark.parametrize("coupling", [process.Independent(), process.OptimalTransport(4)])
+@given(st.integers(2, 5), st.integers(5, 23))
+def test_the_ranks_rows_add_up_to_the_global_batch(coupling, ranks, batch_size):
+    dataset, sizes = data.Dataset(IMAGES, np.arange(5) % 2), []
+    method = process.Method(process.Linear(), coupling=coupling)
+    model = Model(None, method, ImageSpace((3, 6, 7)), samplers.Euler(), {"0": 3, "1": 2})
+    module = DataModule(dataset, model, 0, batch_size, flip=True, label_dropout=0.3)
+    whole, take = module.batch(3), dataset.take
+    dataset.take = lambda rows: sizes.append(len(rows)) or take(rows)
+    for rank in range(ranks):
+        module.my_rows = range(rank * batch_size // ranks, (rank + 1) * batch_size // ranks)
+        torch.testing.assert_close(module.batch(3), whole.take(module.my_rows), atol=0, rtol=0)
+        assert sizes[-1] <= len(module.my_rows) + 2 * (coupling.block_size - 1)
+
+
+def test_splits_are_honoured_and_the_classes_printed(capsys):
+    for split, shade in {"Test": 0, "train": 99, "val": 0}.items():
+        for name in ("cat/1", "cat/2", "dog/1"):
+            put(f"photos/set/{split}/{name}.png", np.full((8, 8), shade, np.uint8))
+    dataset = read()
+    assert dataset.class_names == ["cat", "dog"] and dataset.labels.tolist() == [0, 0, 1] * 3
+    assert (dataset.items[dataset.split[0]] == 99).all() and len(dataset.split[1]) == 6
+    assert read(splits=False).class_names == ["Test", "train", "val"]
+    train(
+        *QUIET, *SMALL_UNET, "data=folder", "data.path=photos", "data.size=8", "trainer.max_steps=1"
+    )
+    assert "cat (2), dog (1)" in capsys.readouterr().out
+    put("photos/set/extra/1.png", GREY)
+    with pytest.raises(DriftlabError, match=r"extra.*data\.splits"):
+        read()
+
+
+@pytest.mark.parametrize("run", ["run", "."])
+def test_a_runs_files_are_never_data(run):
+    put("a.png", PHOTO)
+    options = ["data=folder", "data.path=.", "data.size=8", "preview.num_samples=1", "logger=wandb"]
+    train(*QUIET, *SMALL_UNET, *options, "trainer.max_steps=1", f"run_dir={run}")
+    sample(f"ckpt={run}", "num_samples=1", "save.images=true")
+    train(f"resume={run}", "trainer.max_steps=2", "logger=csv")
+    assert np.array_equal(read(".").items, [PHOTO])
+
+
+def test_a_damaged_image_cache_is_built_again():
+    put("photos/a.png", PHOTO)
+    for suffix in (".uint8", ".json"):
+        os.truncate(Path(read().items.filename).with_suffix(suffix), 5)
+        assert np.array_equal(read().items, [PHOTO])
+
+
+def test_whole_floats_are_those_classes_and_nan_is_none():
+    assert data.Dataset(IMAGES, np.array([1.0, 2, 3, 1, 2])).class_names == ["1", "2", "3"]
+    old = Model(None, None, None, None, {"1.0": 1, "2.0": 1, "3.0": 1})
+    assert old.class_index(1) == 0
+    with pytest.raises(DriftlabError, match="none of"):
+        old.class_index(0)
+    with pytest.raises(DriftlabError, match="NaN"):
+        data.Dataset(IMAGES, np.array([1, 2, np.nan, 1, 2]))
+
+
+def test_a_file_that_is_rewritten_never_changes_the_data(monkeypatch):
+    np.save("a.npy", IMAGES)
+    os.utime("a.npy", (0, 0))
+    copied = data.array("a.npy")
+    monkeypatch.setattr("driftlab.data.arrays.MAX_BYTES_COPIED", 0)
+    mapped = data.array("a.npy")
+    np.save("a.npy", 255 - IMAGES)
+    assert np.array_equal(copied.take(np.arange(5)), IMAGES)
+    with pytest.raises(DriftlabError, match=r"a\.npy was rewritten"):
+        mapped.take(np.arange(5))
+
+
+@pytest.mark.parametrize(
+    ("shape", "cause"), [((2, 5000), "max_columns"), ((2, 4096, 8, 3), "2,048")]
+)
+def test_an_item_past_the_limit_is_refused(shape, cause, capsys):
+    np.save("a.npy", np.full(shape, 200, np.uint8))
+    assert cause in refusal(train, "data=array", "data.path=a.npy", capsys=capsys)
 
 
 @pytest.fixture

@@ -30,6 +30,7 @@ RECIPE = (
     "data.conditional=true",
     "data.flip=true",
     "trainer.max_steps=6",
+    "method.objective._target_=ideas.Learned",
     "optim=adam",
     "trainer.precision=32",
     "optim.lr=1e-3",
@@ -77,6 +78,7 @@ def test_two_nodes_under_torchrun_continue_a_one_process_run(trained):
         start(
             "train.py",
             "resume=run",
+            "trust=ideas",
             "trainer.max_steps=6",
             launcher=[*torchrun, f"--node-rank={node}"],
         )
@@ -115,13 +117,14 @@ def running(*options, **popen):
 
 
 def test_ctrl_c_under_ddp_saves_and_the_resume_is_exact():
-    options = [*DIGITS, "model.dropout=0.2", "trainer.max_steps=40"]
+    options = [*DIGITS, "model.dropout=0.2", "trainer.max_steps=40", "trainer.precision=bf16"]
+    options += ["method.objective._target_=ideas.Learned", "trust=ideas"]
     process, _ = running(*options, start_new_session=True)
     os.killpg(process.pid, signal.SIGINT)
     output = process.communicate(timeout=30)[0]
     assert process.returncode == 130 and "Traceback" not in output
     assert 1 < state("run")["step"] == int(rows("run")[-1]["step"]) < 40
-    train("resume=run")
+    train("resume=run", "trust=ideas")
     train(*options, "trainer=ddp", "run_dir=unbroken")
     assert_identical("run", "unbroken")
 

@@ -53,14 +53,15 @@ def test_a_step_never_waits_for_the_gpu(method):
     assert Waits.counted == {}
 
 
-def test_a_planted_read_and_a_tensor_left_on_the_host_are_both_caught(monkeypatch):
+def test_a_planted_read_and_a_tensor_left_on_the_host_are_both_caught(monkeypatch, capsys):
     loss = FlowMatching.loss
     monkeypatch.setattr(FlowMatching, "loss", lambda *a: (v := loss(*a)) + v.mean().item())
     train(*SPIRAL, *WATCHED)
     assert Waits.counted == {"item": 4}
     monkeypatch.setattr(FlowMatching, "loss", lambda *a: loss(*a) + torch.ones(256))
-    with pytest.raises(RuntimeError, match="mixes the GPU and the host"):
+    with pytest.raises(SystemExit):
         train(*SPIRAL, *WATCHED)
+    assert "mixes the GPU and the host" in capsys.readouterr().err
 
 
 def test_every_sampler_and_likelihood_and_reflow():

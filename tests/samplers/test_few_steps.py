@@ -11,12 +11,14 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from oracles import PATHS, Arc, standardised_mixture
+from PIL import Image
 from running import (
     DIGITS,
     QUIET,
     SPIRAL,
     assert_identical,
     refusal,
+    rows,
     sample,
     samples,
     summary,
@@ -188,6 +190,11 @@ def test_a_pipeline_can_be_scored_and_fine_tuned(capsys):
     train(
         *QUIET, "init=pipeline", *data, "data.batch_size=2", "trainer.max_steps=2", "run_dir=tuned"
     )
+    Path("photos").mkdir()
+    Image.new("L", (30, 20)).save("photos/grey.png")
+    folder = ["data=folder", "data.path=photos", "data.batch_size=2", "trainer.max_steps=1"]
+    assert driftlab.train(*QUIET, "init=pipeline", *folder, "run_dir=own").space.shape == (3, 8, 8)
+    assert float(rows("own")[0]["train/lr"]) == 2e-5
     shutil.rmtree("pipeline")
     assert driftlab.load("tuned/model.safetensors").sample(1, samplers.DDIM(steps=2)).shape == (
         1,

@@ -41,7 +41,7 @@ class Curves(Callback):
     def on_before_optimizer_step(self, trainer: Trainer, module: Any, optimizer: Any) -> None:
         self.learning_rate = optimizer.param_groups[0]["lr"]
 
-    def on_train_batch_end(self, trainer: Trainer, module: Any, outputs: Any, *_: Any) -> None:
+    def on_train_batch_end(self, trainer: Any, module: Any, outputs: Any, *_: Any) -> None:
         self.unread.append(torch.stack([outputs["loss"], module.gradient_norm]))
         if trainer.global_step == trainer.max_steps:
             trainer.should_stop = True  # Lightning then logs and validates this step too

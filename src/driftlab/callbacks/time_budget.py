@@ -18,8 +18,8 @@ class TimeBudget(Timer):
         super().on_train_start(trainer, module)
         self.meetings, self.first = ranks.Meetings(), (0, 0.0)
 
-    def on_train_batch_end(self, trainer: Trainer, module: Any, *_: Any, **__: Any) -> None:
-        step, optimization = trainer.global_step, module.optimization
+    def on_train_batch_end(self, trainer: Any, *_: Any, **__: Any) -> None:
+        step, optimization = trainer.global_step, trainer.lightning_module.optimization
         if agreed := self.meetings.largest(
             step, self.time_elapsed(), -(self.time_remaining() or 0)
         ):

@@ -29,6 +29,7 @@ NOT_OUR_WORRIES = (
     "GPU available but not used",
     "Found .* in eval mode",
     ".*LeafSpec",
+    "`broadcast_buffers` is deprecated",  # its successor is not in torch 2.11
 )
 
 
@@ -63,7 +64,6 @@ def make_trainer(
         logger=loggers,
         max_epochs=-(-settings["max_steps"] // steps_per_epoch),
         log_every_n_steps=settings["log_every"],
-        check_val_every_n_epoch=None,
         num_sanity_val_steps=0,
         inference_mode=False,  # its tensors cannot be cached for a later backward pass
         enable_progress_bar=any(isinstance(callback, ProgressBar) for callback in callbacks),

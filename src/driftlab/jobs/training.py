@@ -190,6 +190,10 @@ class Training:
         if every is None:
             calls = data.held_out_batches * data.batch_size
             every = affordable_interval(calls, data.batch_size, horizon, settings["log_every"])
+        by_step = {
+            "val_check_interval": every or settings["max_steps"],
+            "check_val_every_n_epoch": None,
+        }
         return make_trainer(
             settings,
             self.model.device,
@@ -197,8 +201,8 @@ class Training:
             list(self.callbacks),
             self.loggers,
             default_root_dir=start.run.path,
-            val_check_interval=every or settings["max_steps"],
             limit_val_batches=data.held_out_batches,
+            **by_step if data.held_out_batches else {},
         )
 
     def _open_directory(self) -> None:

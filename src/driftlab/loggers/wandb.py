@@ -46,7 +46,7 @@ class Wandb(WandbLogger):
             options["tags"] = [options["tags"]]
         self.upload_model, self.mode = upload_model, options.pop("mode", "offline" * offline)
         settings = {"console": "off", "save_code": False, **options.pop("settings", {})}
-        self.settings = {
+        self.settings: dict[str, Any] = {
             "init_timeout": timeout_seconds,
             "finish_timeout": timeout_seconds,
         } | settings
@@ -83,8 +83,14 @@ class Wandb(WandbLogger):
             self.experiment.log_model(path)
 
     def finalize(self, status: str) -> None:
-        if self.run is not None:
-            self.run.finish(exit_code=int(status != "success"))
+        import wandb
+
+        try:
+            if self.run is not None:
+                self.run.finish(exit_code=int(status != "success"))
+        except Exception:
+            wandb.teardown()  # its service has died, and the next run needs a new one
+            raise
 
     def _start(self) -> None:
         import wandb

@@ -1,5 +1,7 @@
 """Attention that every autograd mode can pass through."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.autograd import forward_ad
@@ -16,8 +18,30 @@ def is_transformed(*tensors: Tensor) -> bool:
     )
 
 
+def _written_out(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+    return (q @ k.mT * q.shape[-1] ** -0.5).softmax(-1) @ v
+
+
+class _TwiceDifferentiable(torch.autograd.Function):
+    """Hands the gradient to the fused kernel, unless it is to be differentiated in turn."""
+
+    @staticmethod
+    def forward(context: Any, fused: Tensor, *inputs: Tensor) -> Tensor:
+        context.save_for_backward(*inputs)
+        return fused.view_as(fused)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        if not torch.is_grad_enabled():
+            return gradient, None, None, None
+        return None, *torch.func.vjp(_written_out, *context.saved_tensors)[1](gradient)
+
+
 def attend(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
     """Each is (batch, heads, tokens, channels)."""
     if is_transformed(q):
-        return (q @ k.mT * q.shape[-1] ** -0.5).softmax(-1) @ v
-    return nn.functional.scaled_dot_product_attention(q, k, v)
+        return _written_out(q, k, v)
+    fused = nn.functional.scaled_dot_product_attention(q, k, v)
+    if torch.compiler.is_compiling() or not fused.requires_grad:
+        return fused
+    return _TwiceDifferentiable.apply(fused, q, k, v)

@@ -11,6 +11,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.grad import conv2d_input, conv2d_weight
 
 from driftlab.networks.attention import is_transformed
 from driftlab.networks.layers import Upsample
@@ -118,8 +119,8 @@ class _Convolution(torch.autograd.Function):
         x, weight = context.saved_tensors
         if torch.is_grad_enabled() or is_transformed(gradient):  # to be differentiated in turn
             return (
-                nn.grad.conv2d_input(x.shape, weight, gradient, padding=1),
-                nn.grad.conv2d_weight(x, weight.shape, gradient, padding=1),
+                conv2d_input(x.shape, weight, gradient, padding=1),
+                conv2d_weight(x, weight.shape, gradient, padding=1),
                 gradient.sum((0, 2, 3)),
             )
         trains, kernels = any(context.needs_input_grad[1:]), _kernels(weight)

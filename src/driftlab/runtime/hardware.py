@@ -8,22 +8,25 @@ from contextlib import contextmanager
 
 import torch
 
-from driftlab.runtime.errors import require
+from driftlab.runtime.errors import DriftlabError, require
 
 DTYPES = {"32": torch.float32, "bf16": torch.bfloat16}
 
 
 def gpu_count(accelerator: str) -> int:
-    has_gpu = accelerator != "cpu" and torch.cuda.is_available()
-    require(
-        has_gpu or accelerator == "cpu" or not torch.cuda.device_count(),
-        f"This machine has GPUs, but its NVIDIA driver cannot run torch {torch.__version__}, which "
-        f"is built for CUDA {torch.version.cuda}. Update the driver, or install the wheel for "
-        "the CUDA version that nvidia-smi shows: cu126 for 12.6, for instance, as "
-        "pytorch.org/get-started describes. To use the CPU, pass trainer=cpu.",
-    )
-    require(has_gpu or accelerator in ("auto", "cpu"), "A GPU was asked for, and none was found.")
-    return torch.cuda.device_count() if has_gpu else 0
+    count = 0 if accelerator == "cpu" else torch.cuda.device_count()
+    require(count or accelerator in ("auto", "cpu"), "A GPU was asked for, and none was found.")
+    try:
+        if count:
+            torch.cuda.init()
+    except (RuntimeError, AssertionError) as error:
+        raise DriftlabError(
+            f"This machine has GPUs, but its driver cannot run torch {torch.__version__}, which is "
+            f"built for CUDA {torch.version.cuda}. Update the driver, or install the wheel for the "
+            "CUDA version that nvidia-smi shows (cu126 for 12.6), as pytorch.org/get-started "
+            "describes. To use the CPU, pass trainer=cpu."
+        ) from error
+    return count
 
 
 def choose_device(accelerator: str = "auto") -> torch.device:
