@@ -20,6 +20,12 @@ seed: 0
 noise: null  # a .npy file of unit-scale base draws, channels first
 label: null  # a class, or a list to repeat; by default classes are as frequent as in training
 guidance: 1.0
+condition: null  # a .npy with one row or one for each sample, a .npz of several, an image or a folder
+
+image: null  # items to edit: a .npy, an image or a folder
+mask: null  # white or nonzero where they are to be redrawn
+strength: null  # how far to noise them first, from 0 to 1
+inpainting: gradient  # or replace, which needs no backward pass
 
 # The real data to score against: the model's own, unless you name another.
 data:

@@ -66,3 +66,13 @@ class Arc(p.Path):
         chord = x1 - x0
         sideways = torch.stack([-chord[:, 1], chord[:, 0]], dim=1)
         return x0 + t * chord + t * (1 - t) * sideways, chord + (1 - 2 * t) * sideways
+
+
+def mixture_to_inpaint(seed, size=4, components=8):
+    """A mixture, one of its points, the half of it to redraw, and that half's true conditional."""
+    generator = torch.Generator().manual_seed(seed)
+    mixture = p.GaussianMixture(0.95 * torch.randn(components, size, generator=generator), 0.3)
+    known, redraw = mixture.sample(1, generator).float(), torch.arange(size) >= size // 2
+    seen = p.GaussianMixture(mixture.means[:, ~redraw], 0.3)
+    weights = seen.log_joint(known[:, ~redraw], 1.0, 0.0).softmax(1)[0]
+    return mixture, known, redraw, p.GaussianMixture(mixture.means[:, redraw], 0.3, weights)

@@ -7,8 +7,10 @@ data:
   _target_: driftlab.data.array
   name: array
   batch_size: 128
-  layout: null  # nchw or nhwc, if the shape does not tell
-  value_range: null  # [black,white], if the values do not tell
+  kind: auto  # or pictures, measurements
+  layout: null  # the axes, such as ncl or nchw, if the shape does not tell
+  value_range: null  # [black,white], which makes the items pictures
+  use_conditions: true  # the arrays whose keys begin with condition
 
 trainer:
   max_steps: 4000

@@ -3,5 +3,5 @@ size: small  # or base, large
 weights: null  # timm's model.safetensors; by default it is downloaded
 num_samples: 2000
 periodic_samples: 500
-reference: train  # or held_out
+reference: auto  # train, or held_out for a model with conditions
 num_reference: 2000

@@ -1,5 +1,5 @@
 _target_: driftlab.metrics.PixelQuality
 num_samples: null  # 500 images or 2,000 vectors
 periodic_samples: 500
-reference: train  # or held_out
+reference: auto  # train, or held_out for a model with conditions
 num_reference: 50000

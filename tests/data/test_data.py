@@ -16,7 +16,7 @@ from torchvision import datasets
 
 import driftlab
 from driftlab import data, process, samplers
-from driftlab.data import folders
+from driftlab.data import folder_cache
 from driftlab.data.module import DataModule
 from driftlab.data.resizing import resized
 from driftlab.inference.model import Model
@@ -51,7 +51,7 @@ def test_exif_orientation(orientation, stored):
 def test_sixteen_bit_grey_is_scaled():
     put("photos/a.png", GREY.astype(np.uint16) * 257)
     put("photos/b.tiff", GREY.astype(np.uint16) * 257)
-    assert np.array_equal(read().items, [GREY[..., None]] * 2)
+    assert np.array_equal(read(kind="pictures").items, [GREY[..., None]] * 2)
 
 
 def test_transparency_shows_white():
@@ -101,8 +101,8 @@ def test_unreadable_files_are_named():
 
 
 def test_the_cache_is_built_once_and_notices_changes(monkeypatch):
-    decoded, decode = [], folders.decode
-    monkeypatch.setattr(folders, "decode", lambda *a: decoded.append(a) or decode(*a))
+    decoded, decode = [], folder_cache.decode
+    monkeypatch.setattr(folder_cache, "decode", lambda *a: decoded.append(a) or decode(*a))
     put("photos/a.bmp", PHOTO)
     with ThreadPoolExecutor(4) as pool:
         first, *_ = pool.map(lambda _: read(), range(4))
@@ -158,13 +158,11 @@ def test_every_usual_array_of_images_reads_the_same(stored, axes):
     ("stored", "cause"),
     [
         (np.zeros((5, 3, 8, 3), np.uint8), "data.layout"),
-        (RANDOM.normal(size=(5, 8, 8)), "data.value_range"),
-        (np.full((5, 8, 8), 16), "data.value_range"),
-        (np.array([[0, 1], [2, np.nan]]), "Row 1"),
+        (np.array([[0, 1], [2, np.nan]]), "item 1"),
         (np.zeros((0, 2)), "empty"),
         (np.array([["a"]]), "not real numbers"),
         (np.array([{}]), "plain numbers"),
-        (np.zeros((2,) * 5), "neither"),
+        (np.zeros((2,) * 6), "more axes"),
     ],
 )
 def test_a_bad_or_ambiguous_array_says_why(stored, cause):
@@ -237,7 +235,7 @@ def test_a_runs_files_are_never_data(run):
 
 def test_a_damaged_image_cache_is_built_again():
     put("photos/a.png", PHOTO)
-    for suffix in (".uint8", ".json"):
+    for suffix in (".values", ".json"):
         os.truncate(Path(read().items.filename).with_suffix(suffix), 5)
         assert np.array_equal(read().items, [PHOTO])
 

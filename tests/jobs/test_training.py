@@ -294,7 +294,6 @@ def test_a_recipe_runs_with_any_sampler(experiment):
         (["optim.betas=0.9"], "optim.betas must be"),
         (["optim.lr=fast"], "optim.lr must be"),
         (["trainer.precision=16"], "trainer.precision must be"),
-        (["data.size=7"], "multiple of 2"),
         (["model=mlp"], "takes vectors"),
         (["data=spiral", "model=tiny"], "model=mlp"),
         (["data=spiral", "metrics=fid"], "images only"),

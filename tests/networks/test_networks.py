@@ -33,7 +33,7 @@ def test_any_channel_count_and_size_and_no_sample_sees_another(channels, rows, c
 
 @pytest.mark.parametrize("shape", [(2, 4, 3, 5), (4, 40, 6, 7)])  # folded, and Winograd's way
 def test_upsample_is_nearest_neighbour_then_convolution(shape):
-    layer, x = swap_in(Upsample(shape[1])), torch.randn(shape)
+    layer, x = swap_in(Upsample(2, shape[1])), torch.randn(shape)
     doubled = torch.nn.functional.interpolate(x, scale_factor=2)
     plain = torch.nn.functional.conv2d(doubled, layer.weight, layer.bias, padding=1)
     assert (layer(x) - plain).norm() < 1e-5 * plain.norm()

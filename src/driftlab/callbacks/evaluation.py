@@ -58,6 +58,7 @@ class Evaluation(Callback):
 
     def setup(self, trainer: Any, module: Any, stage: str) -> None:
         self.module, self.run = module, RunDirectory(trainer.default_root_dir)
+        self.dataset = trainer.datamodule.dataset
         calls = self.network_calls()
         self.is_on = calls > 0 and not trainer.fast_dev_run
         if self.every is None:

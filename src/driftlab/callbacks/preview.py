@@ -2,9 +2,11 @@
 
 from typing import Any
 
+import numpy as np
 from lightning import Trainer
 
 from driftlab.callbacks.evaluation import Evaluation
+from driftlab.data.held_out import given_at, unseen_rows
 from driftlab.reports import pictures
 from driftlab.runtime import ranks
 from driftlab.runtime.console import console
@@ -24,12 +26,22 @@ class Preview(Evaluation):
 
     def evaluate(self, trainer: Trainer) -> None:
         self.latest = self.run.previews / f"step-{trainer.global_step:07d}.png"
-        series = self.quick_series(label=self.module.model.class_names or None)
+        model, count = self.module.model, self.num_samples or 1
+        rows = unseen_rows(self.dataset)
+        shown = (
+            min(pictures.CONDITIONS_SHOWN, count)
+            if model.conditions.spaces
+            else model.space.pictured
+        )
+        rows = rows[np.unique(np.linspace(0, len(rows) - 1, shown).astype(int))]
+        given = {"label": model.class_names or None} | given_at(self.dataset, model, rows)
+        series = self.quick_series(**given)
 
         def draw() -> None:
             series.prepare(remember=False)
-            samples = series.first(pictures.shown_count(series, self.num_samples or 1))
-            pictures.save(pictures.picture(series, samples), self.latest)
+            samples = series.first(pictures.shown_count(series, count))
+            real = self.dataset.take(rows).numpy()
+            pictures.save(pictures.picture(series, samples, real=real), self.latest)
 
         ranks.on_first(draw)
         logger: Any

@@ -3,11 +3,13 @@
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 from lightning import Trainer
 
 from driftlab.callbacks.curves import record
 from driftlab.callbacks.evaluation import Evaluation
+from driftlab.data.held_out import given_at, unseen_rows
 from driftlab.inference.identity import identity_of
 from driftlab.inference.series import SampleSeries
 from driftlab.metrics import Metric, Score, score_series
@@ -33,7 +35,7 @@ class Scoring(Evaluation):
 
     def evaluate(self, trainer: Trainer) -> None:
         assert self.metric
-        series = self.quick_series()
+        series = self.quick_series(**self._given(self.metric.periodic_samples))
         ranks.gather(lambda: series.prepare(remember=False))  # these weights are soon gone
         score = score_series(self.metric, series, self.metric.periodic_samples)
         sampler = self.module.model.sampler
@@ -52,10 +54,13 @@ class Scoring(Evaluation):
             if count == self.metric.periodic_samples and not is_quick:
                 self.closing = self.periodic
                 return
-        series = SampleSeries(model, model.sampler)
+        series = SampleSeries(model, model.sampler, **self._given(count))
         series.spool = Spool(self.run.unfinished / series.identity())
         self.closing = score_series(self.metric, series, count)
         self._report(trainer, self.closing)
+
+    def _given(self, count: int) -> dict[str, Any]:
+        return given_at(self.dataset, self.module.model, unseen_rows(self.dataset)[:count])
 
     def _report(self, trainer: Trainer, score: Score) -> None:
         record(trainer, {f"eval/{name}": value for name, value in score.values.items()})

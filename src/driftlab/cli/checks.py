@@ -7,13 +7,23 @@ from omegaconf import OmegaConf
 
 from driftlab.jobs.job import Job
 from driftlab.runtime.errors import require
-from driftlab.runtime.options import Count, Flag, Number, Rule, Whole, check_option, one_of
+from driftlab.runtime.options import (
+    Count,
+    Flag,
+    Fraction,
+    Number,
+    Rule,
+    Whole,
+    check_option,
+    one_of,
+)
 from driftlab.storage.config_tree import MISSING, Config, assign, is_within, lookup
 from driftlab.storage.directory import RunDirectory
 from driftlab.storage.migrations import expand_short_names
 from driftlab.storage.names import CONFIGS, renamed
 
-PATH_KEYS = ("run_dir", "resume", "noise", "data.root", "data.path", "metrics.weights",
+PATH_KEYS = ("run_dir", "resume", "noise", "condition", "image", "mask", "data.condition",
+    "data.root", "data.path", "metrics.weights",
     "method.base.source.path")  # fmt: skip
 
 
@@ -36,6 +46,7 @@ OPTIONS: dict[str, Any] = {
     "num_samples": Count | None,
     "batch_size": Count | None,
     "guidance": Number,
+    "strength": Fraction | None,
     "label": Annotated[Any, Rule(_is_label, "a class's name or number, or a list of them")] | None,
     "weights": Annotated[str, one_of("ema", "raw")],
     "data.size": Annotated[Any, Rule(_is_size, "a number or [height,width], up to 2048")] | None,

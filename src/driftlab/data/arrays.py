@@ -1,55 +1,62 @@
-"""The user's own .npy or .npz file, of images or of vectors."""
+"""The user's own .npy or .npz file: pictures, vectors or other measurements, with conditions."""
 
 import zipfile
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
 
+from driftlab.data import layouts
 from driftlab.data.dataset import Dataset, chunks
 from driftlab.runtime.errors import DriftlabError, require
+from driftlab.runtime.options import Flag, one_of
+from driftlab.spaces.layouts import channels_first, in_layout
 
 MAX_BYTES_IN_MEMORY = 8 * 2**30
-MAX_BYTES_COPIED = 2**28  # a larger file is mapped, where it needs no converting
+MAX_BYTES_COPIED = 2**28  # a larger .npy file is mapped
 ITEM_KEYS = ("x", "X", "images", "data", "arr_0")
 LABEL_KEYS = ("y", "labels", "label", "arr_1")
-USUAL_CHANNELS = (1, 3, 4)
-ROUNDING = 1e-3  # how far floats may stray outside their range
+
+Kind = Annotated[str, one_of("auto", "pictures", "measurements")]
 
 
-def _read(path: Path) -> tuple[np.ndarray, np.ndarray | None]:
-    require(path.is_file(), f"data.path: {path} is not a file.")
+def read_arrays(path: Path) -> dict[str, np.ndarray]:
+    """By key. The one array of a .npy file is x."""
     try:
-        stored = np.load(path, "r" if path.stat().st_size > MAX_BYTES_COPIED else None, False)
-        if isinstance(stored, np.ndarray):
-            return stored, None
-        _require_fits(sum(member.file_size for member in stored.zip.infolist()), path)
-        label_key = next((key for key in LABEL_KEYS if key in stored), None)
-        others = [key for key in stored if key != label_key]
-        keys = others if len(others) == 1 else [key for key in ITEM_KEYS if key in stored]
-        require(
-            len(keys) == 1,
-            f"{path} holds {', '.join(stored) or 'nothing'}. Name the items x and any labels y.",
-        )
-        return stored[keys[0]], stored[label_key] if label_key else None
+        found = np.load(path, "r" if path.stat().st_size > MAX_BYTES_COPIED else None, False)
+        if isinstance(found, np.ndarray):
+            return {"x": found}
+        require_fits(sum(member.file_size for member in found.zip.infolist()), path)
+        return dict(found)
     except DriftlabError:
         raise
     except (ValueError, EOFError, zipfile.BadZipFile) as error:
         raise DriftlabError(f"{path} is not a .npy or .npz file of plain numbers.") from error
 
 
-def read_numbers(path: str, option: str) -> np.ndarray:
-    """A .npy file that an option of sample.py names."""
-    try:
-        values = np.load(path, mmap_mode="r", allow_pickle=False)
-    except (ValueError, EOFError) as error:
-        raise DriftlabError(f"{option}: {path} is not a .npy file of numbers.") from error
+def require_fits(size: int, what: object) -> None:
     require(
-        isinstance(values, np.ndarray) and values.dtype.kind in "buif" and values.ndim,
-        f"{option}: {path} is not a .npy file of numbers.",
+        size <= MAX_BYTES_IN_MEMORY,
+        f"{what} would take {size / 2**30:.0f} GiB of memory, and the limit is "
+        f"{MAX_BYTES_IN_MEMORY // 2**30}. A .npy that needs no converting is read at any size.",
     )
-    return values
+
+
+def require_numbers(items: np.ndarray, what: object) -> None:
+    require(items.dtype.kind in "buif", f"{what} holds {items.dtype}, not real numbers.")
+    require(items.size and items.ndim, f"{what} is empty: its shape is {items.shape}.")
+    require(items.ndim <= 5, f"{what} has shape {items.shape}, with more axes than a volume.")
+
+
+def require_finite(items: np.ndarray, layout: str, what: object) -> None:
+    for rows in chunks(items) if items.dtype.kind == "f" else ():
+        if not (is_finite := np.isfinite(channels_first(items[rows], layout))).all():
+            item, channel, *_ = np.argwhere(~is_finite)[0]
+            raise DriftlabError(
+                f"{what} has NaN or infinity, first in item {rows.start + item}, channel {channel}."
+            )
 
 
 def _watch(path: Path) -> Callable[[], None]:
@@ -67,84 +74,81 @@ def _watch(path: Path) -> Callable[[], None]:
     return check
 
 
-def _require_fits(size: int, path: Path) -> None:
-    require(
-        size <= MAX_BYTES_IN_MEMORY,
-        f"{path} would take {size / 2**30:.0f} GiB of memory, and the limit is "
-        f"{MAX_BYTES_IN_MEMORY // 2**30}. A .npy of uint8 images is read in place, at any size.",
-    )
+def interpreted(
+    items: np.ndarray,
+    what: object,
+    layout: str | None = None,
+    value_range: Sequence[float] | None = None,
+    kind: str = "auto",
+) -> Dataset:
+    require_numbers(items, what)
+    if items.ndim <= 2 and layout is None:
+        require_finite(items.reshape(len(items), -1), "nc", what)
+        return Dataset(items.reshape(len(items), -1))
+    are_pictures = kind == "pictures" or value_range is not None
+    if kind == "auto" and not are_pictures and items.ndim in (3, 4):
+        if items.dtype != np.uint8 and layout in (None, *layouts.PICTURE_LAYOUTS):
+            value_range = layouts.plain_picture_range(items)
+        are_pictures = items.dtype == np.uint8 or value_range is not None
+    layout = layouts.layout_of(items.shape, layout, are_pictures)
+    require_finite(items, layout, what)
+    if not are_pictures or layout not in layouts.PICTURE_LAYOUTS:
+        return Dataset(items, layout=layout)
+
+    images = in_layout(channels_first(items, layout), "nhwc")
+    is_mask = images.dtype == np.uint8 and all(images[rows].max() <= 1 for rows in chunks(images))
+    if images.dtype != np.uint8 or value_range is not None or is_mask:
+        require_fits(images.size, what)
+        images = layouts.to_uint8(images, *layouts.picture_range(images, value_range))
+    return Dataset(images)
 
 
-def _channels_last(images: np.ndarray, layout: str | None) -> np.ndarray:
-    if images.ndim == 3:
-        return images[..., None]
-    if layout is None:
-        first, last = images.shape[1] in USUAL_CHANNELS, images.shape[3] in USUAL_CHANNELS
-        require(
-            first != last,
-            f"Shape {images.shape} does not tell which axis holds the channels. "
-            "Pass data.layout=nchw or data.layout=nhwc.",
-        )
-        layout = "nchw" if first else "nhwc"
-    require(layout in ("nchw", "nhwc"), f"data.layout is nchw or nhwc, not {layout}.")
-    return images.transpose(0, 2, 3, 1) if layout == "nchw" else images
-
-
-def _value_range(images: np.ndarray, stated: Sequence[float] | None) -> Sequence[float]:
-    low, high = float(images.min()), float(images.max())
-    found = f"The images' values run from {low:g} to {high:g}"
-    if stated is not None:
-        require(len(stated) == 2 and stated[0] < stated[1], "data.value_range is [black,white].")
-        inside = stated[0] - ROUNDING <= low and high <= stated[1] + ROUNDING
-        require(inside, f"{found}, outside data.value_range.")
-        return stated
-    if low >= -1 - ROUNDING and high <= 1 + ROUNDING:
-        return (0, 1) if low >= -ROUNDING else (-1, 1)
-    require(
-        low >= 0 and 127 < high <= 255,
-        f"{found}, which is not [0, 1], [-1, 1] or [0, 255]. "
-        "Say what black and white are: data.value_range=[black,white].",
-    )
-    return 0, 255
-
-
-def _to_uint8(images: np.ndarray, black: float, white: float) -> np.ndarray:
-    result = np.empty(images.shape, np.uint8)
-    for rows in chunks(images):
-        scaled = (images[rows].astype(np.float64) - black) * (255 / (white - black))
-        result[rows] = np.rint(scaled).clip(0, 255)
-    return result
+def _condition(name: str, values: np.ndarray, data: Dataset, like: str) -> Dataset:
+    require_numbers(values, name)
+    count = len(data.items)
+    require(len(values) == count, f"There are {count} items, and {name} has {len(values)} rows.")
+    is_signal = values.shape[1:] == data.sides and len(data.sides) == 1
+    if not data.sides or (values.ndim <= 2 and not is_signal):
+        return interpreted(values.reshape(count, -1), name)
+    layout = layouts.aligned_layout(name, values.shape, data.sides, like)
+    if values.dtype == np.uint8 and layout == "nhwc" and values.max() > 1:
+        return Dataset(values)
+    return interpreted(values, name, layout, kind="measurements")  # it keeps its units and layout
 
 
 def array(
-    path: str | None, layout: str | None = None, value_range: Sequence[float] | None = None
+    path: str | None,
+    layout: str | None = None,
+    value_range: Sequence[float] | None = None,
+    kind: Kind = "auto",
+    use_conditions: Flag = True,
 ) -> Dataset:
     require(path, "data=array needs data.path=FILE.npy or FILE.npz.")
     file = Path(str(path)).expanduser()
-    items, labels = _read(file)
-    require(items.dtype.kind in "buif", f"{file} holds {items.dtype}, not real numbers.")
-    require(items.size, f"{file} is empty: its shape is {items.shape}.")
-    require(1 <= items.ndim <= 4, f"Shape {items.shape} is neither vectors nor images.")
-    are_images = items.ndim > 2
-    if not are_images or items.dtype != np.uint8:
-        _require_fits(items.size * (1 if are_images else 8), file)
-    if items.dtype.kind == "f":
-        for rows in chunks(items):
-            if len(bad := np.argwhere(~np.isfinite(items[rows]))):
-                raise DriftlabError(f"Row {rows.start + bad[0, 0]} of {file} has NaN or infinity.")
+    require(file.is_file(), f"data.path: {file} is not a file.")
+    arrays = read_arrays(file)
+    label_key = next((key for key in LABEL_KEYS if key in arrays), None)
+    conditions = sorted(key for key in arrays if key.startswith("condition"))
+    others = [key for key in arrays if key not in (label_key, *conditions)]
+    keys = others if len(others) == 1 else [key for key in ITEM_KEYS if key in arrays]
+    require(
+        len(keys) == 1,
+        f"{file} holds {', '.join(arrays) or 'nothing'}. Name the items x, any classes y, and any "
+        "other condition condition.",
+    )
+    data = interpreted(arrays[keys[0]], file, layout, value_range, kind)
+    labels = arrays[label_key] if label_key else None
     if labels is not None:
         require(
-            labels.size == len(items), f"{file} has {len(items)} items and {labels.size} labels."
+            labels.size == len(data.items),
+            f"{file} has {len(data.items)} items and {labels.size} labels. If {label_key} is not "
+            "one class for each item, name it condition.",
         )
         labels = labels.reshape(-1)
-    if not are_images:
-        return Dataset(np.array(items, np.float64).reshape(len(items), -1), labels)
-
-    images = _channels_last(items, layout)
-    is_mask = images.dtype == np.uint8 and all(images[rows].max() <= 1 for rows in chunks(images))
-    if images.dtype != np.uint8 or value_range is not None or is_mask:
-        images = _to_uint8(images, *_value_range(images, value_range))
-    dataset = Dataset(images, labels)
-    if isinstance(images, np.memmap):
+    dataset = Dataset(data.items, labels, layout=data.layout)
+    dataset.digested_as = None if data.sides else np.float64
+    for name in conditions if use_conditions else ():
+        dataset.conditions[name] = _condition(name, arrays[name], data, data.layout or "nhwc")
+    if isinstance(data.items, np.memmap):
         dataset.check_source = _watch(file)
     return dataset

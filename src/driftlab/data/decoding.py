@@ -10,9 +10,9 @@ from PIL import Image, ImageCms, ImageOps
 DEEP_GREY_MODES = ("I", "I;16", "I;16L", "I;16B", "F")
 
 
-def fit(image: Image.Image, size: tuple[int, int]) -> Image.Image:
+def fit(image: Image.Image, size: tuple[int, ...]) -> Image.Image:
     """Scale to cover (height, width), and crop the centre."""
-    return ImageOps.fit(image, size[::-1], Image.Resampling.BICUBIC)
+    return ImageOps.fit(image, (size[1], size[0]), Image.Resampling.BICUBIC)
 
 
 def _to_eight_bits(image: Image.Image) -> Image.Image:
@@ -27,7 +27,7 @@ def _to_eight_bits(image: Image.Image) -> Image.Image:
     return grey
 
 
-def decode(path: Path, size: tuple[int, int]) -> np.ndarray:
+def decode(path: Path, size: tuple[int, ...]) -> np.ndarray:
     """uint8 sRGB of shape (height, width, 3): upright, and with transparency over white."""
     with Image.open(path) as file:
         file.draft(None, (2 * max(size),) * 2)  # a JPEG decodes far faster at a reduced scale

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
+import numpy as np
 import torch
 from lightning import LightningDataModule
 from torch import Tensor
@@ -11,7 +12,8 @@ from torch import Tensor
 from driftlab.data.dataset import Dataset
 from driftlab.data.prefetch import OneStepAhead
 from driftlab.inference.model import Model
-from driftlab.process import NO_LABEL, Batch
+from driftlab.process import Batch, Condition
+from driftlab.process.conditions import dropped, mirrored
 from driftlab.runtime import ranks
 from driftlab.runtime.errors import require
 from driftlab.runtime.options import Flag, Fraction
@@ -62,11 +64,20 @@ class DataModule(LightningDataModule):
         self.held_out_batches = -(-held_out // self.batch_size) if uses_data else 0
         self.my_rows = ranks.share(self.batch_size)
         self.device = self.model.device
-        self.resident = None
+        self.sources = {"x": self.dataset} | {
+            name: self.dataset.conditions[name] for name in self.model.conditions.spaces
+        }
+        self.resident = {}
         if self.device.type == "cuda":
             memory = torch.cuda.get_device_properties(self.device).total_memory
-            if self.dataset.items.nbytes < DEVICE_MEMORY_SHARE * memory:
-                self.resident = torch.tensor(self.dataset.items, device=self.device)
+            everything = np.arange(len(self.dataset.items))
+            size = sum(s.take(everything[:1]).nbytes for s in self.sources.values()) * len(
+                everything
+            )
+            if size < DEVICE_MEMORY_SHARE * memory:
+                self.resident = {
+                    n: s.take(everything).to(self.device) for n, s in self.sources.items()
+                }
 
     def batch(self, step: int) -> Batch:
         """This rank's rows of the batch that follows `step` earlier ones."""
@@ -114,31 +125,33 @@ class DataModule(LightningDataModule):
         flips, drops = torch.rand(2, size, generator=generator)[:, made]
         t = method.times(size, self.model.denoiser, generator)[made].to(self.device)
 
-        x0, label = self._items(items[made])
+        x0, condition = self._items(items[made])
         if training and self.flip:
-            is_flipped = (flips < 0.5).to(self.device).view(-1, *[1] * len(space.shape))
-            x0 = torch.where(is_flipped, space.flipped(x0), x0)
-        if label is not None:
-            if training:  # before the coupling, which matches the unlabelled items as one class
-                label = torch.where(drops < self.label_dropout, NO_LABEL, label)
-            label = label.to(self.device)
+            is_flipped = (flips < 0.5).to(self.device)
+            x0 = torch.where(is_flipped.view(-1, *[1] * len(space.shape)), space.flipped(x0), x0)
+            condition = None if condition is None else mirrored(condition, is_flipped)
+        if training and condition is not None:
+            # Before the coupling, which matches the items with nothing given as one group.
+            condition = dropped(condition, (drops < self.label_dropout).to(self.device))
 
         def drawn(draw: Callable[..., Tensor], name: str) -> Tensor:
             rows = range(number * size + made.start, number * size + made.stop)
             return draw_rows(draw, space.shape, rows, seed, f"{stream} {name}").to(x0)
 
-        x0, x1, label = method.coupling(x0, drawn(method.base.sample, "base"), label, generator)
+        x1 = drawn(method.base.sample, "base")
+        x0, x1, condition = method.coupling(x0, x1, condition, generator)
         extra_noise = drawn(standard_normal, "extra noise") if method.target.noisy else None
         ours = range(mine.start - made.start, mine.stop - made.start)
-        return Batch(x0, x1, t, label, extra_noise).take(ours)
+        return Batch(x0, x1, t, condition, extra_noise).take(ours)
 
-    def _items(self, rows: Tensor) -> tuple[Tensor, Tensor | None]:
-        if self.resident is None:
-            items = self.dataset.take(rows.numpy()).to(self.device)
+    def _items(self, rows: Tensor) -> tuple[Tensor, Condition | None]:
+        model, label = self.model, None
+        if self.resident:
+            values = {name: items[rows.to(self.device)] for name, items in self.resident.items()}
         else:
-            items = self.resident[rows.to(self.device)]
-        x0 = self.model.space.encode(items)
-        if not self.model.class_names:
-            return x0, None
-        assert self.dataset.labels is not None
-        return x0, torch.from_numpy(self.dataset.labels[rows.numpy()]).long()
+            values = {n: s.take(rows.numpy()).to(self.device) for n, s in self.sources.items()}
+        if model.class_names:
+            assert self.dataset.labels is not None
+            label = torch.from_numpy(self.dataset.labels[rows.numpy()]).long().to(self.device)
+        condition = model.conditions.encode(label, values, model.space.shape)
+        return model.space.encode(values["x"]), condition

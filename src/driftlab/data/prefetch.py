@@ -28,7 +28,6 @@ class OneStepAhead:
         torch.cuda.set_stream(self.stream)
         batch = self.make(step)
         self.stream.synchronize()
-        for field in batch:
-            if field is not None:  # its memory is not to be reused while the step reads it
-                field.record_stream(torch.cuda.default_stream(self.device))
+        for tensor in batch.tensors():  # its memory is not to be reused while the step reads it
+            tensor.record_stream(torch.cuda.default_stream(self.device))
         return batch

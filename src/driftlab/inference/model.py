@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from driftlab import samplers
+from driftlab.inference.inputs import Edit, Given, as_rows, cycled, named_conditions
 from driftlab.inference.parts import ModelParts
 from driftlab.inference.series import Label, SampleSeries
 from driftlab.process import NetworkDenoiser
@@ -20,7 +21,7 @@ from driftlab.samplers import Sampler
 
 
 class Model(ModelParts):
-    """Items go in and come out as NumPy arrays: uint8 NHWC images, or vectors in their units."""
+    """Items go in and come out as NumPy arrays: uint8 NHWC images, or measurements as given."""
 
     def sample(
         self,
@@ -30,6 +31,11 @@ class Model(ModelParts):
         seed: int = 0,
         label: Label = None,
         guidance: float = 1.0,
+        condition: Given = None,
+        image: ArrayLike | None = None,
+        mask: ArrayLike | None = None,
+        strength: float | None = None,
+        inpainting: str = "gradient",
         noise: ArrayLike | None = None,
         batch_size: int | None = None,
         trajectory: bool = False,
@@ -42,16 +48,25 @@ class Model(ModelParts):
         assert isinstance(sampler, Sampler)
         model = replace(self, max_batch_size=batch_size or self.max_batch_size)
         starts = None if noise is None else np.asarray(noise)
-        series = SampleSeries(model, sampler, seed, label, guidance, starts)
+        given = named_conditions(condition, self.conditions)
+        edit = Edit.checked(self.space, image, mask, strength, inpainting)
+        series = SampleSeries(model, sampler, seed, label, guidance, starts, given, edit)
         series.check(count)
         return series.first(count, trajectory)
 
     @true_float32()
-    def invert(self, items: ArrayLike, label: Label = None, tolerance: float = 1e-5) -> np.ndarray:
+    def invert(
+        self,
+        items: ArrayLike,
+        label: Label = None,
+        tolerance: float = 1e-5,
+        *,
+        condition: Given = None,
+    ) -> np.ndarray:
         """The base draws that lead to these items, in the form that `noise` takes."""
         ends = [
             samplers.invert(denoiser, self.space.encode(batch), tolerance).cpu()
-            for _, batch, denoiser in self._exact_batches(items, label)
+            for _, batch, denoiser in self._exact_batches(items, label, condition)
         ]
         return torch.cat(ends).numpy()
 
@@ -63,10 +78,12 @@ class Model(ModelParts):
         tolerance: float = 1e-5,
         seed: int = 0,
         first_row: int = 0,
+        *,
+        condition: Given = None,
     ) -> np.ndarray:
         """Nats an item, in the data's own units. Pixels are dequantised with uniform noise."""
         results = []
-        for rows, batch, denoiser in self._exact_batches(items, label):
+        for rows, batch, denoiser in self._exact_batches(items, label, condition):
             x, noise = self.space.encode(batch), RowNoise(seed, first_row + rows.start)
             x = self.space.dequantized(x, torch.special.ndtr(noise(x)))
             nats = samplers.log_likelihood(denoiser, self.method.base, x, tolerance, noise)
@@ -74,10 +91,15 @@ class Model(ModelParts):
         return torch.cat(results).numpy()
 
     def _exact_batches(
-        self, items: ArrayLike, label: Label
+        self, items: ArrayLike, label: Label, condition: Given
     ) -> Iterator[tuple[range, Tensor, NetworkDenoiser]]:
         """In float32: an adaptive solver cannot see past the rounding of bf16."""
-        items, series = np.asarray(items), SampleSeries(self, samplers.Dopri5(), label=label)
+        items, given = (
+            as_rows(items, self.space, "items"),
+            named_conditions(condition, self.conditions),
+        )
+        series = SampleSeries(self, samplers.Dopri5(), label=label, condition=given)
+        series.check(len(items))
         for rows in pieces(range(len(items)), max(self.batch_size // 2, 1)):
-            batch = torch.tensor(items[rows.start : rows.stop].copy(), device=self.device)
-            yield rows, batch, series.counted(None if label is None else series.labels(rows))
+            own = series.conditions(rows) if given or label is not None else None
+            yield rows, cycled(items, rows, self.device), series.counted(own)

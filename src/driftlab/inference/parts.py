@@ -13,7 +13,7 @@ from driftlab.process import Method, NetworkDenoiser
 from driftlab.process.network_denoiser import Network
 from driftlab.runtime.errors import DriftlabError
 from driftlab.samplers import Sampler
-from driftlab.spaces import Space
+from driftlab.spaces import ConditionSpace, Space
 
 
 @dataclass(repr=False)
@@ -27,6 +27,7 @@ class ModelParts:
     dtype: torch.dtype = torch.float32
     max_batch_size: int | None = None  # the most items to evaluate at once
     compiles: bool = False  # its network, for full batches
+    conditions: ConditionSpace = field(default_factory=ConditionSpace)
     sampler_named: Callable[[str], Sampler] | None = None
 
     @cached_property
@@ -64,4 +65,6 @@ class ModelParts:
         """Of all that decides its samples, apart from the sampler."""
         method = self.method
         pieces = method.path, method.target, method.base, method.data_std
-        return identity_of(self.network, pieces, self.space, self.dtype, self.class_counts)
+        return identity_of(
+            self.network, pieces, self.space, self.conditions, self.dtype, self.class_counts
+        )

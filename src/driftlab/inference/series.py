@@ -8,8 +8,10 @@ import torch
 from torch import Generator, Tensor
 
 from driftlab.inference.identity import identity_of
+from driftlab.inference.inputs import Edit, cycled
 from driftlab.inference.parts import ModelParts
-from driftlab.process import Clipped, Denoiser, Guided, NetworkDenoiser
+from driftlab.process import Clipped, Condition, Denoiser, Guided, NetworkDenoiser
+from driftlab.process.editing import noised
 from driftlab.runtime import signals
 from driftlab.runtime.console import progress_bar
 from driftlab.runtime.errors import require
@@ -33,6 +35,8 @@ class SampleSeries:
     label: Label = None
     guidance: float = 1.0
     noise: np.ndarray | None = None  # the base draws, in place of those that the seed gives
+    condition: dict[str, np.ndarray] = field(default_factory=dict)  # their rows repeat in turn
+    edit: Edit | None = None
     stream: str = "base"  # series of different streams share no noise
     spool: Spool = field(default_factory=Spool)
     on_call: Callable[[], None] = lambda: None
@@ -40,10 +44,10 @@ class SampleSeries:
     def __post_init__(self) -> None:
         model, label = self.model, self.label
         require(
-            model.class_names or (label is None and self.guidance == 1),
+            model.class_names
+            or (label is None and (self.guidance == 1 or model.conditions.spaces)),
             "label and guidance need a model that was trained with data.conditional=true.",
         )
-        self.sampler = self.sampler.chosen_for(model.denoiser)
         self.cycle = None
         if label is not None:
             listed = [label] if isinstance(label, int | str | np.integer) else label
@@ -51,6 +55,7 @@ class SampleSeries:
             self.cycle = torch.tensor(list(map(model.class_index, plain)))
         self.calls = 0  # of the network, on one item each
         self.totals = torch.zeros(3, dtype=torch.float64)  # calls, arc and chord of all the batches
+        self.sampler = self.sampler.chosen_for(self.denoiser(range(1)))
 
     def check(self, count: int) -> None:
         """Refuse a sampler that is not valid for the model, or a count that cannot be drawn."""
@@ -62,7 +67,27 @@ class SampleSeries:
                 self.noise.shape[1:] == needed[1:] and len(self.noise) >= count,
                 f"noise has shape {self.noise.shape}, but {needed} is needed.",
             )
+        names = ", ".join(self.model.conditions.spaces)
+        require(
+            self.condition or not names, f"This model is conditional: pass condition= ({names})."
+        )
+        require(
+            not (self.condition and self.model.class_names and self.label is None),
+            "This model takes a class with its condition: pass label= too.",
+        )
+        for name, values in self.given().items():
+            require(
+                len(values) in (1, count),
+                f"{name} has {len(values)} rows. Give one for all {count} samples, or one each.",
+            )
+        require(
+            not (self.edit and self.sampler.trials(self.model.space.shape)),
+            f"The {type(self.sampler).__name__} sampler cannot edit: it is made for pure noise.",
+        )
         self.times()
+
+    def given(self) -> dict[str, np.ndarray]:
+        return self.condition | (self.edit.arrays() if self.edit else {})
 
     def times(self) -> list[float]:
         return self.sampler.times(self.denoiser(range(1)))
@@ -73,7 +98,15 @@ class SampleSeries:
         return self.sampler.evaluations(denoiser) * denoiser.calls_per_evaluation
 
     def identity(self) -> str:
-        options = self.seed, self.cycle, self.guidance, self.noise, self.stream
+        options = (
+            self.seed,
+            self.cycle,
+            self.guidance,
+            self.noise,
+            self.stream,
+            self.condition,
+            self.edit,
+        )
         return identity_of(self.model.identity(), self.sampler, options)
 
     def labels(self, rows: range) -> Tensor | None:
@@ -88,6 +121,14 @@ class SampleSeries:
 
         return draw_rows(draw, (), rows, self.seed, f"{self.stream} labels")
 
+    def conditions(self, rows: range) -> Condition | None:
+        model, label = self.model, self.labels(rows)
+        label = None if label is None else label.to(model.device)
+        if not self.condition:
+            return label
+        values = {name: cycled(each, rows, model.device) for name, each in self.condition.items()}
+        return model.conditions.encode(label, values, model.space.shape)
+
     def starts(self, rows: range) -> Tensor:
         """The unit-scale base draws."""
         model = self.model
@@ -99,27 +140,29 @@ class SampleSeries:
             require(x1.isfinite().all(), "noise holds NaN or infinity.")
         return x1.to(model.device)
 
-    def counted(self, label: Tensor | None) -> NetworkDenoiser:
+    def counted(self, condition: Condition | None) -> NetworkDenoiser:
         """The model's denoiser, with its calls counted and a chance to stop before each."""
         model = self.model
 
-        def network(x: Tensor, time: Tensor, label: Tensor | None) -> Tensor:
+        def network(x: Tensor, time: Tensor, condition: Condition | None) -> Tensor:
             signals.raise_if_stopped()
-            self.calls += len(x)
+            self.calls += len(x) * (1 + x.requires_grad)  # a backward pass costs about one more
             self.on_call()
             is_compiled = model.compiles and len(x) == model.batch_size and not x.requires_grad
-            return (model.compiled_network if is_compiled else model.network)(x, time, label)
+            return (model.compiled_network if is_compiled else model.network)(x, time, condition)
 
-        denoiser = model.denoiser.given(None if label is None else label.to(model.device))
+        denoiser = model.denoiser.given(condition)
         denoiser.network = network
         if self.sampler.needs_float32:
             denoiser.dtype = torch.float32
         return denoiser
 
     def denoiser(self, rows: range) -> Denoiser:
-        denoiser: Denoiser = self.counted(self.labels(rows))
+        denoiser: Denoiser = self.counted(self.conditions(rows))
         if self.guidance != 1:
             denoiser = Guided(denoiser, self.counted(None), self.guidance)
+        if self.edit:
+            denoiser = self.edit.denoiser(denoiser, self.model.space, rows, self.model.device)
         can_clip = self.model.space.is_bounded and denoiser.is_affine
         return Clipped(denoiser) if can_clip and self.sampler.clip else denoiser
 
@@ -130,7 +173,8 @@ class SampleSeries:
             return 0
         trial = replace(self, seed=0, label=None, noise=None, stream="fitting")
         denoiser = trial.denoiser(rows)
-        key = identity_of(PREPARATION_VERSION, self.model.identity(), float(self.guidance))
+        model = self.model.identity()
+        key = identity_of(PREPARATION_VERSION, model, float(self.guidance), self.condition)
 
         def recall(name: str, make: Callable[[], Tensors]) -> Tensors:
             return cached("solvers", f"{key}-{name}", make) if remember else make()
@@ -153,7 +197,10 @@ class SampleSeries:
         decode = self.model.space.decode
         for batch in pieces(rows, self.model.batch_size):
             x = self.states(batch, trajectory)
-            yield decode(x.flatten(0, 1)).unflatten(0, x.shape[:2]) if trajectory else decode(x)
+            if trajectory:
+                yield decode(x.flatten(0, 1)).unflatten(0, x.shape[:2])
+            else:
+                yield self.edit.pasted(decode(x), batch) if self.edit else decode(x)
 
     def first(self, count: int, trajectory: bool = False) -> np.ndarray:
         return torch.cat([x.cpu() for x in self.batches(range(count), trajectory)]).numpy()
@@ -162,7 +209,10 @@ class SampleSeries:
     @true_float32()
     def _solve(self, rows: range, keep_all: bool) -> Tensors:
         noise, calls_before = RowNoise(self.seed, rows.start), self.calls
-        trajectory = self.sampler.trajectory(self.denoiser(rows), self.starts(rows), noise)
+        denoiser, x1 = self.denoiser(rows), self.starts(rows)
+        if self.edit and self.edit.strength < 1:
+            x1 = noised(denoiser, self.edit.known(self.model.space, rows, x1.device), x1)
+        trajectory = self.sampler.trajectory(denoiser, x1, noise)
         first = x = next(trajectory)
         kept, arc = [first], first.new_zeros(())
         for following in trajectory:

@@ -20,9 +20,16 @@ def announce_data(start: Start, data: DataModule) -> None:
     config, dataset = start.config, data.dataset
     console.print(
         f"Training {config['method']['name']} on {config['data']['name']} in {start.run.path}\n"
-        f"{len(data.train_rows):,} items to train on, and {len(data.held_out_rows):,} held out."
+        f"{len(data.train_rows):,} items to train on, and {len(data.held_out_rows):,} held out.\n"
+        f"They are read as {data.model.space.describe()}."
     )
-    if dataset.labels is not None:
+    for name, space in data.model.conditions.spaces.items():
+        console.print(f"Each is given its {name}, read as {space.describe()}.")
+    if data.model.conditions.spaces and not data.model.method.coupling.independent:
+        console.print("Items are matched only where their conditions are equal, which avoids bias.")
+    if dataset.has_continuous_labels:
+        console.print("The labels are not used. To condition on them, name them condition.")
+    elif dataset.labels is not None:
         counts = np.bincount(dataset.labels[dataset.split[0]], minlength=len(dataset.class_names))
         found = [
             f"{name} ({count:,})" for name, count in zip(dataset.class_names, counts, strict=True)

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -18,13 +19,14 @@ from driftlab.process import Method, Points
 from driftlab.runtime.errors import DriftlabError, require
 from driftlab.runtime.hardware import DTYPES, choose_device, choose_precision
 from driftlab.runtime.randomness import keyed_seed
-from driftlab.spaces import Space, space_of
+from driftlab.spaces import ConditionSpace, Space
 from driftlab.storage.config_tree import Config, without
 from driftlab.storage.formats import read_model
 from driftlab.storage.saved_model import Header, SavedModel
 
 BATCHING = ("batch_size", "flip", "label_dropout")  # of `data`, for the DataModule
-LABEL_WEIGHTS = "conditioning.classes.weight"
+CLASS_WEIGHTS = ("conditioning.classes.",)
+CONDITION_WEIGHTS = ("conditioning.vector.", "condition_stem.")
 MAX_BASE_BYTES = 2**28
 
 
@@ -47,21 +49,31 @@ def build_dataset(data: Config) -> Dataset:
     return resized(build(source, "data", offered), size)
 
 
+def _node(space: Any) -> Config:
+    return {"_target_": f"driftlab.spaces.{type(space).__name__}", **asdict(space)}
+
+
 def describe(config: Config, dataset: Dataset, init: SavedModel | None = None) -> Header:
     """The header of a new model for this data."""
     rows, class_counts = dataset.split[0], {}
-    if config["data"]["conditional"]:
-        if dataset.labels is None:
-            raise DriftlabError(
-                "data.conditional=true needs labels: one folder for each class, or y in a .npz."
-            )
+    if config["data"]["conditional"] and dataset.labels is not None:
+        require(
+            not dataset.has_continuous_labels,
+            f"The labels have {len(dataset.class_names):,} different values, so they are hardly "
+            "classes. To condition on a continuous value, name that array condition, and not y.",
+        )
         counts = np.bincount(dataset.labels[rows], minlength=len(dataset.class_names))
         class_counts = dict(zip(dataset.class_names, counts.tolist(), strict=True))
-    space = space_of(dataset.items, rows)
-    node = {"_target_": f"driftlab.spaces.{type(space).__name__}", **asdict(space)}  # type: ignore[call-overload]
+    require(
+        class_counts or dataset.conditions or not config["data"]["conditional"],
+        "data.conditional=true needs labels: one folder for each class, or y in a .npz.",
+    )
     if init and init.header.data_fingerprint == dataset.fingerprint:
-        node = init.header.space  # as it was measured then
-    return Header(config, node, class_counts, dataset.fingerprint)
+        return replace(init.header, config=config, class_counts=class_counts)  # as measured then
+    conditions = {name: _node(each.space(rows)) for name, each in dataset.conditions.items()}
+    return Header(
+        config, _node(dataset.space(rows)), class_counts, dataset.fingerprint, 0, conditions
+    )
 
 
 def load_base_points(config: Config, space: Space) -> Tensor | None:
@@ -69,9 +81,9 @@ def load_base_points(config: Config, space: Space) -> Tensor | None:
     source = config["method"].get("base", {}).get("source")
     if source is None:
         return None
-    dataset = build_dataset({"size": list(space.shape[1:]) or None, **source})
+    dataset = build_dataset({"size": list(space.sides) or None, **source})
     rows = dataset.split[0][: MAX_BASE_BYTES // (4 * dataset.items[0].size)]
-    return space_of(dataset.items, rows).encode(dataset.take(rows))
+    return dataset.space(rows).encode(dataset.take(rows))
 
 
 def build_model(
@@ -82,10 +94,16 @@ def build_model(
     pieces = without(config["method"], "name", "objective")
     if base_points is not None:
         pieces["base"] = Points(base_points)
+    conditions = ConditionSpace({n: build(node, n) for n, node in header.conditions.items()})
+    options: Config = conditions.network_options()
+    require(
+        options.keys() <= parameters_of(target_of(config["model"], "model")).keys(),
+        f"The data has conditions, so the network must take {' and '.join(options)}, and "
+        f"{config['model']['_target_']} does not.",
+    )
     with seeded(config.get("seed", 0), "weights"):
-        network = build(
-            config["model"], "model", shape=space.shape, num_classes=len(header.class_counts)
-        )
+        classes = len(header.class_counts)
+        network = build(config["model"], "model", shape=space.shape, num_classes=classes, **options)
     return Model(
         winograd.swap_in(network) if device.type == "cpu" else network.to(device),
         construct(Method, pieces, "method"),
@@ -94,6 +112,7 @@ def build_model(
         header.class_counts,
         device,
         DTYPES[choose_precision(precision, device, space.is_spatial)],
+        conditions=conditions,
         sampler_named=partial(build_choice, "sampler"),
     )
 
@@ -109,10 +128,14 @@ def load_weights(model: Model, weights: dict[str, Tensor]) -> None:
 
 
 def load_initial_weights(model: Model, init: SavedModel) -> None:
-    weights, own = dict(init.weights), model.network.state_dict()
-    if list(init.header.class_counts) != model.class_names:  # new classes start afresh
-        weights.pop(LABEL_WEIGHTS, None)
-        weights |= {key: own[key] for key in own.keys() & {LABEL_WEIGHTS}}
+    own = model.network.state_dict()
+    has_new_classes = list(init.header.class_counts) != model.class_names
+    has_new_conditions = list(map(_node, model.conditions.spaces.values())) != [
+        _node(build(node, name)) for name, node in init.header.conditions.items()
+    ]
+    afresh = CLASS_WEIGHTS * has_new_classes + CONDITION_WEIGHTS * has_new_conditions
+    weights = {name: value for name, value in init.weights.items() if not name.startswith(afresh)}
+    weights |= {name: value for name, value in own.items() if name.startswith(afresh)}
     load_weights(model, weights)
 
 

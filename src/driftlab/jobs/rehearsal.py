@@ -64,8 +64,10 @@ def _seconds(work: Callable[[], object], device: torch.device) -> float:
 
 
 def _network_call(model: Model, rows: int) -> Callable[[], torch.Tensor]:
-    series = SampleSeries(model, model.sampler)
-    denoiser, x = series.counted(series.labels(range(rows))), series.starts(range(rows))
+    spaces = model.conditions.spaces.items()
+    given = {name: space.decode(torch.zeros(1, *space.shape)).numpy() for name, space in spaces}
+    series = SampleSeries(model, model.sampler, condition=given)
+    denoiser, x = series.counted(series.conditions(range(rows))), series.starts(range(rows))
     t = torch.full((rows,), denoiser.t_max, dtype=torch.float64, device=model.device)
     return lambda: denoiser.predict(x, t)
 

@@ -50,7 +50,8 @@ def resume(job: Job) -> Start:
         saved, origin = resumed.header.config, checkpoint
     else:  # the file also has what an earlier resume changed, even if that one never saved
         saved, origin = read_training_config(run), run.config
-    check_trusted({**saved, "space": resumed and resumed.header.space}, job.trusted(), origin)
+    spaces = resumed and [resumed.header.space, resumed.header.conditions]
+    check_trusted({**saved, "spaces": spaces}, job.trusted(), origin)
     require(
         not resumed or resumed.header.config["run"]["id"] == saved["run"]["id"],
         f"{checkpoint} comes from another run than the one in {run.path}.",

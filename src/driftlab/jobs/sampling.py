@@ -12,8 +12,9 @@ import numpy as np
 import torch
 from PIL import Image
 
-from driftlab.data import Dataset
-from driftlab.data.arrays import read_numbers
+from driftlab.data import Dataset, given
+from driftlab.data.held_out import given_at, unseen_rows
+from driftlab.inference.inputs import Edit, named_conditions
 from driftlab.inference.series import SampleSeries
 from driftlab.jobs import building, rehearsal
 from driftlab.jobs.instantiation import build
@@ -72,17 +73,11 @@ class Sampling:
         model.sampler = build(config["sampler"], "sampler")
         model.max_batch_size = config["batch_size"]
 
-        noise = read_numbers(config["noise"], "noise") if config["noise"] else None
-        self.series = SampleSeries(
-            model, model.sampler, config["seed"], config["label"], config["guidance"], noise
-        )
         self.metric = metric = build(config["metrics"], "metrics") if config["metrics"] else None
         if metric:
             self.reference = self._reference_data()
             ranks.gather(lambda: metric.prepare(model, self.reference))
-        default = metric.num_samples if metric else pictures.default_count(model)
-        self.count = config["num_samples"] or (default if noise is None else len(noise))
-        self.series.check(self.count)
+        self.series, self.count = self._series()
         save = config["save"]
         require(
             not save["images"] or (model.space.is_bounded and model.space.shape[0] <= 4),
@@ -94,10 +89,46 @@ class Sampling:
         )
         require(not save["interpolation"] or self.count > 1, "save.interpolation needs 2 samples.")
 
+    def _series(self) -> tuple[SampleSeries, int]:
+        config, model, space = self.config, self.model, self.model.space
+        noise = given.read_array(config["noise"], "noise") if config["noise"] else None
+        condition = {}
+        if config["condition"]:
+            require(
+                not self.metric, "A score takes each held-out item's own condition: leave it out."
+            )
+            arrays = given.read_conditions(config["condition"], model.conditions)
+            condition = named_conditions(arrays, model.conditions)
+        edit = Edit.checked(
+            space,
+            given.read_items(config["image"], space, "image") if config["image"] else None,
+            given.read_mask(config["mask"], space) if config["mask"] else None,
+            config["strength"],
+            config["inpainting"],
+        )
+        options = {key: config[key] for key in ("seed", "label", "guidance")}
+        series = SampleSeries(
+            model, model.sampler, noise=noise, condition=condition, edit=edit, **options
+        )
+        rows = [len(values) for values in series.given().values() if len(values) > 1]
+        rows += [] if noise is None else [len(noise)]
+        usual = self.metric.num_samples if self.metric else pictures.default_count(model)
+        count = config["num_samples"] or next(iter(rows), usual)
+        if self.metric and model.conditions.spaces:
+            require(
+                self.reference.conditions.keys() >= model.conditions.spaces.keys(),
+                "The data to score against lacks the model's conditions.",
+            )
+            return replace(
+                series, **given_at(self.reference, model, unseen_rows(self.reference)[:count])
+            ), count
+        series.check(count)
+        return series, count
+
     def _reference_data(self) -> Dataset:
         asked, data = self.config["data"], dict(self.header.config.get("data", {}))
         if "_target_" in asked:
-            data = asked | {"size": list(self.model.space.shape[1:]) or None}
+            data = asked | {"size": list(self.model.space.sides) or None}
         require(data, "This model does not say what it was trained on. Pass data=, to score it.")
         if self.job.sets("data.root") or not Path(data["root"]).exists():
             data["root"] = asked["root"]

@@ -72,9 +72,9 @@ def _inherit(job: Job, init: Header) -> Config:
     config["optim"] = (
         job.config["optim"] | config["optim"] | {"horizon": job.config["optim"]["horizon"]}
     )
-    if "data" not in keys and "shape" in init.space:
+    if "data" not in keys and len(init.space.get("shape", ())) == 3:
         channels, *config["data"]["size"] = init.space["shape"]
-        if "channels" in config["data"]:
+        if "channels" in config["data"] and channels in (1, 3):
             config["data"]["channels"] = channels
     for key in sorted(job.overrides.keys() - {"method", "data", "trainer", "experiment"}):
         assign(config, key, lookup(job.config, key))

@@ -45,6 +45,7 @@ def write_summary(
         "sampler": score.sampler if score else None,
         "nfe": score.nfe if score else None,
         "score_seconds": score.seconds if score else None,
+        "details": score.details if score else None,
         **facts,
         "git_commit": git_commit(),
         "versions": {

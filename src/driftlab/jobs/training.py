@@ -82,7 +82,7 @@ class Training:
         settings["precision"] = "bf16" if model.dtype == torch.bfloat16 else "32"
         if start.init:
             building.load_initial_weights(model, start.init)
-        SampleSeries(model, model.sampler).check(1)
+        SampleSeries(model, model.sampler).times()
 
         self.data = construct(
             DataModule,
@@ -149,7 +149,9 @@ class Training:
     def fit(self) -> None:
         start, run, trainer = self.start, self.start.run, self._trainer()
         ranks.on_first(self._open_directory)
-        self.model.method.coupling.prepare(partial(teacher_pairs, self.model, start))
+        self.model.method.coupling.prepare(
+            partial(teacher_pairs, self.model, self.data.dataset, start)
+        )
         for logger in trainer.loggers:
             logger.log_hyperparams(without(self.config, "run"))
         checkpoint = run.last_checkpoint if start.checkpoint else None

@@ -14,7 +14,7 @@ from PIL import Image
 from torch import Tensor
 
 from driftlab.runtime.errors import DriftlabError, require
-from driftlab.spaces import ImageSpace, Space
+from driftlab.spaces import Space
 
 OFFICIAL_INCEPTION_DIGEST = "6726825d"  # the start of its SHA-256, as in the file's own name
 WAYS_OUT = "Pass metrics.weights=FILE, or choose another metric: metrics={other}, pixel or none."
@@ -43,19 +43,22 @@ class Extractor(ABC):
 
     def _require_pictures(self, space: Space) -> None:
         require(
-            isinstance(space, ImageSpace) and space.shape[0] in (1, 3),
+            space.is_bounded and space.shape[0] in (1, 3),
             f"{type(self).__name__} scores grey or RGB images only. Use metrics=pixel.",
         )
 
 
 class Pixel(Extractor):
-    """Standardised vectors, or images averaged down to at most 16 x 16."""
+    """Standardised values, with long sides averaged down: to 16 x 16 for a picture."""
 
     name = "pixel"
 
     def load(self, space: Space, device: torch.device) -> None:
         self.space = space
-        self.size: Any = tuple(min(side, 16) for side in space.shape[1:])
+        longest = (
+            16 if space.is_bounded else (1024 / space.shape[0]) ** (1 / max(len(space.sides), 1))
+        )
+        self.size: Any = tuple(min(side, max(int(longest), 1)) for side in space.sides)
         features = space.shape[0] * int(np.prod(self.size))
         require(
             features <= MAX_PIXEL_FEATURES,
@@ -65,7 +68,11 @@ class Pixel(Extractor):
 
     def __call__(self, items: Tensor) -> Tensor:
         x = self.space.encode(items)
-        return torch.nn.functional.adaptive_avg_pool2d(x, self.size).flatten(1) if self.size else x
+        return (
+            torch.nn.functional.interpolate(x, self.size, mode="area").flatten(1)
+            if self.size
+            else x
+        )
 
 
 class Inception(Extractor):

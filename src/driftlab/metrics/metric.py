@@ -24,6 +24,7 @@ class Score:
     sampler: str | None = None
     nfe: float | None = None
     seconds: float | None = None
+    details: dict[str, Any] | None = None  # what the values sum up
 
     def __str__(self) -> str:
         text = ", ".join(f"{name} {value:.4g}" for name, value in self.values.items())

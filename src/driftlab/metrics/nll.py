@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from driftlab.data import Dataset
+from driftlab.data.held_out import given_at
 from driftlab.inference.model import Model
 from driftlab.metrics.metric import Metric, Score
 from driftlab.runtime import ranks
@@ -19,7 +20,7 @@ from driftlab.samplers.likelihood import likelihood_base
 
 @dataclass(kw_only=True)
 class NLL(Metric):
-    """Nats a point for vectors, and bits a dimension for images. Labels are not used."""
+    """Given each item's own condition, if the model has one. Classes alone are not used."""
 
     tolerance: Positive = 1e-4
 
@@ -39,8 +40,11 @@ class NLL(Metric):
         held_out = self.dataset.split[1][:count]
 
         def nats(rows: range) -> dict[str, Tensor]:
-            items = self.dataset.take(held_out[rows.start : rows.stop])
-            values = model.log_likelihood(items, None, self.tolerance, 0, rows.start)
+            picked = held_out[rows.start : rows.stop]
+            given = given_at(self.dataset, model, picked)
+            values = model.log_likelihood(
+                self.dataset.take(picked), tolerance=self.tolerance, first_row=rows.start, **given
+            )
             return {"nats": -torch.from_numpy(values)}
 
         def total() -> float:

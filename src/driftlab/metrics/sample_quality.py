@@ -11,8 +11,10 @@ import torch
 from torch import Tensor
 
 from driftlab.data import Dataset
+from driftlab.data.held_out import unseen_rows
+from driftlab.inference.identity import identity_of
 from driftlab.inference.model import Model
-from driftlab.metrics import distances
+from driftlab.metrics import distances, profiles
 from driftlab.metrics.extractors import Dinov2, Extractor, Inception, Pixel
 from driftlab.metrics.metric import Metric, Score
 from driftlab.runtime import ranks, signals
@@ -23,14 +25,14 @@ from driftlab.runtime.hardware import true_float32, wait_for
 from driftlab.runtime.options import Count, Several, one_of
 from driftlab.storage.cache import cached
 
-CACHE_VERSION = 2
+CACHE_VERSION = 3
 MAX_KERNEL_SAMPLES = 5000  # the kernel distance needs the features themselves
 MAX_WASSERSTEIN_SAMPLES = 2000
 
 
 @dataclass(kw_only=True)
 class SampleQuality(Metric):
-    reference: Annotated[str, one_of("train", "held_out")] = "train"
+    reference: Annotated[str, one_of("auto", "train", "held_out")] = "auto"
     num_reference: Count | None = None
 
     @abstractmethod
@@ -38,6 +40,9 @@ class SampleQuality(Metric):
 
     def prepare(self, model: Model, dataset: Dataset) -> None:
         self.dataset, self.device, self.space = dataset, model.device, model.space
+        self.truth = unseen_rows(dataset) if model.conditions.spaces else None
+        if self.reference == "auto":  # samples that take held-out conditions are set against those
+            self.reference = "held_out" if self.truth is dataset.split[1] else "train"
         self.rows = dataset.split[self.reference == "held_out"][: self.num_reference]
         require(len(self.rows) > 1, f"Scoring needs 2 {self.reference} items. Use metrics=none.")
         self.extractor = self.make_extractor()
@@ -53,7 +58,7 @@ class SampleQuality(Metric):
         }
         trial = dataset.take(self.rows[: self.batch_size])
         self.width = next(self._features([trial])).shape[1]
-        key = digest_of(CACHE_VERSION, self.protocol, repr(self.space))
+        key = digest_of(CACHE_VERSION, self.protocol, identity_of(self.space))
         self.real = cached("statistics", key, self._measure_reference)
         started = time.perf_counter()
         next(self._features([trial]))
@@ -71,6 +76,8 @@ class SampleQuality(Metric):
         real = {name: value.to(self.device) for name, value in self.real.items()}
         moments = distances.Moments(self.width).to(self.device)
         room = MAX_KERNEL_SAMPLES - ranks.share(count).start
+        sums = {"profile": torch.zeros_like(self.real["profile"]), "error": torch.zeros(1).double()}
+        samples = self._tallied(samples, ranks.share(count).start, sums)
         kept = ranks.gather(lambda: self._absorb(self._features(samples), moments, room))
         features, real_features = torch.cat(kept).to(self.device), real["features"]
 
@@ -85,7 +92,33 @@ class SampleQuality(Metric):
             *moments.mean_and_covariance(), real["mean"], real["factor"]
         )
         values[f"{kernel}_{count}"] = distances.kernel_distance(features, real_features)
-        return Score(values, {**self.protocol, "num_samples": count})
+        score = Score(values, {**self.protocol, "num_samples": count})
+        if self.truth is not None:
+            values["rmse_to_truth"] = float(ranks.summed(sums["error"]) / count) ** 0.5
+        if not self.space.is_bounded:
+            worst, score.details = profiles.compared(
+                ranks.summed(sums["profile"]), self.real["profile"]
+            )
+            values |= worst
+        return score
+
+    def _tallied(
+        self, batches: Iterable[Tensor], row: int, sums: dict[str, Tensor]
+    ) -> Iterator[Tensor]:
+        """Passes the batches on, and adds what does not come from their features to `sums`."""
+        for batch in batches:
+            if not self.space.is_bounded:
+                sums["profile"] = sums["profile"] + profiles.summed_profile(
+                    self.space.encode(batch)
+                )
+            if self.truth is not None and "error" in sums:
+                truth = self.dataset.take(
+                    self.truth[np.arange(row, row + len(batch)) % len(self.truth)]
+                )
+                error = self.space.encode(batch).cpu() - self.space.encode(truth)
+                sums["error"] += error.square().flatten(1).mean(1).sum()
+            row += len(batch)
+            yield batch
 
     def _measure_reference(self) -> dict[str, Tensor]:
         def batches() -> Iterator[Tensor]:
@@ -95,12 +128,12 @@ class SampleQuality(Metric):
                     advance(len(rows))
 
         moments = distances.Moments(self.width, over_ranks=False)
-        features = self._absorb(
-            self._features(batches()), moments.to(self.device), MAX_KERNEL_SAMPLES
-        )
+        sums = {"profile": torch.zeros(1, dtype=torch.float64)}
+        tallied = self._features(self._tallied(batches(), 0, sums))
+        features = self._absorb(tallied, moments.to(self.device), MAX_KERNEL_SAMPLES)
         mean, covariance = moments.mean_and_covariance()
         factor = distances.covariance_factor(covariance)
-        return {"mean": mean, "factor": factor, "features": features}
+        return {"mean": mean, "factor": factor, "features": features, **sums}
 
     def _features(self, batches: Iterable[Tensor]) -> Iterator[Tensor]:
         for batch in batches:

@@ -1,4 +1,4 @@
-"""A network is built from (shape, num_classes), and maps (x, time, label) to a tensor like x."""
+"""A network is built from (shape, num_classes), and maps (x, time, condition) to one like x."""
 
 from driftlab.networks.choice import by_shape
 from driftlab.networks.mlp import MLP

@@ -22,7 +22,7 @@ class DiffusersUNet(nn.Module):
         self.timesteps = timesteps
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
-    def forward(self, x: Tensor, time: Tensor, label: Tensor | None = None) -> Tensor:
+    def forward(self, x: Tensor, time: Tensor, condition: None = None) -> Tensor:
         index = time * self.timesteps - 1  # entry i of the table lies at t = (i + 1) / timesteps
         x = x.contiguous(memory_format=torch.channels_last)
         return self.unet(x, index).sample.contiguous()

@@ -6,7 +6,15 @@ import torch
 from torch import Tensor, nn
 
 from driftlab.networks.embedding import Conditioning, zeroed
-from driftlab.networks.layers import ResidualBlock, SelfAttention, Upsample, group_norm
+from driftlab.networks.layers import (
+    ResidualBlock,
+    SelfAttention,
+    Upsample,
+    channels_last,
+    convolution,
+    group_norm,
+)
+from driftlab.process.conditions import Condition, parts_of
 from driftlab.runtime.errors import require
 
 
@@ -23,7 +31,10 @@ class Stage(nn.Module):
 
 
 class UNet(nn.Module):
-    """Level i works at 1 / 2^i of the image's size, with channels x multipliers[i] channels."""
+    """For signals, images and volumes of any size.
+
+    Level i works at 1 / 2^i of that size, with channels x multipliers[i] channels.
+    """
 
     def __init__(
         self,
@@ -36,32 +47,34 @@ class UNet(nn.Module):
         head_channels: int = 64,
         dropout: float = 0.0,
         time_scale: float = 100.0,
+        vector_size: int = 0,
+        field_channels: int = 0,
     ) -> None:
         super().__init__()
-        require(len(shape) == 3, "The UNet takes images, but the data are vectors: use model=mlp.")
+        require(2 <= len(shape) <= 4, "The UNet takes no vectors: use model=mlp.")
         require(0 <= dropout < 1, f"model.dropout must be in [0, 1), not {dropout}.")
         require(channels > 0 and channels % 2 == 0, "model.channels must be even and positive.")
-        factor = 2 ** (len(multipliers) - 1)
-        require(
-            shape[1] % factor == 0 and shape[2] % factor == 0,
-            f"This UNet needs an image size that is a multiple of {factor}, not {shape[1]} x "
-            f"{shape[2]}. Set data.size, or choose a model with fewer levels.",
-        )
+        dimensions, self.coarsest = len(shape) - 1, 2 ** (len(multipliers) - 1)
 
         def stage(inputs: int, outputs: int, attention: bool) -> Stage:
-            built = Stage(ResidualBlock(inputs, outputs, 4 * channels, dropout))
+            built = Stage(ResidualBlock(dimensions, inputs, outputs, 4 * channels, dropout))
             if attention:
                 built.after.append(SelfAttention(outputs, head_channels))
             return built
 
-        self.conditioning = Conditioning(channels, 4 * channels, num_classes, time_scale)
-        self.stem = nn.Conv2d(shape[0], channels, 3, padding=1)
+        self.conditioning = Conditioning(
+            channels, 4 * channels, num_classes, time_scale, vector_size
+        )
+        self.stem = convolution(dimensions, shape[0], channels)
+        self.condition_stem = None
+        if field_channels:
+            self.condition_stem = convolution(dimensions, field_channels, channels, bias=False)
 
         self.down = nn.ModuleList()
         widths = [channels]  # of the skip connections
         for level, multiplier in enumerate(multipliers):
             if level:
-                self.down.append(nn.Conv2d(widths[-1], widths[-1], 3, stride=2, padding=1))
+                self.down.append(convolution(dimensions, widths[-1], widths[-1], stride=2))
                 widths.append(widths[-1])
             for _ in range(blocks):
                 self.down.append(
@@ -81,16 +94,21 @@ class UNet(nn.Module):
                 self.up.append(latest)
                 width = channels * multiplier
             if level:
-                latest.after.append(Upsample(width))
+                latest.after.append(Upsample(dimensions, width))
 
         self.head = nn.Sequential(
-            group_norm(width), nn.SiLU(), zeroed(nn.Conv2d(width, shape[0], 3, padding=1))
+            group_norm(width), nn.SiLU(), zeroed(convolution(dimensions, width, shape[0]))
         )
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        for parameter in self.parameters():
+            parameter.data = channels_last(parameter.data)
 
-    def forward(self, x: Tensor, time: Tensor, label: Tensor | None = None) -> Tensor:
-        embedding = self.conditioning(time, label)
-        h = self.stem(x).contiguous(memory_format=torch.channels_last)
+    def forward(self, x: Tensor, time: Tensor, condition: Condition | None = None) -> Tensor:
+        given, sides = parts_of(condition), x.shape[2:]
+        embedding, h = self.conditioning(time, given), self.stem(x)
+        if self.condition_stem is not None and given.field is not None:
+            h = h + self.condition_stem(given.field)
+        padding = [amount for side in sides[::-1] for amount in (0, -side % self.coarsest)]
+        h = channels_last(nn.functional.pad(h, padding) if any(padding) else h)
         skips = [h]
         for layer in self.down:
             h = layer(h, embedding) if isinstance(layer, Stage) else layer(h)
@@ -99,4 +117,4 @@ class UNet(nn.Module):
             h = layer(h, embedding)
         for layer in self.up:
             h = layer(torch.cat([h, skips.pop()], dim=1), embedding)
-        return self.head(h).contiguous()
+        return self.head(h)[(..., *map(slice, sides))].contiguous()

@@ -138,7 +138,7 @@ class _Convolution(torch.autograd.Function):
         return for_x, for_weight, gradient.sum((0, 2, 3))
 
 
-def _pays(layer: nn.Conv2d, x: Tensor, magnification: int = 1) -> bool:
+def _pays(layer: nn.Module, x: Tensor, magnification: int = 1) -> bool:
     height, width = (magnification * side for side in x.shape[2:])
     return (
         x.is_cpu
@@ -167,15 +167,15 @@ class _Upsample(Upsample):
 
 def swap_in(network: nn.Module) -> nn.Module:
     """Let the wide 3 x 3 convolutions of any network take the fast way, whenever that pays."""
-    faster: dict[type, type] = {nn.Conv2d: _Conv2d, Upsample: _Upsample}
+    layer: Any
     for layer in network.modules():
-        if (
-            isinstance(layer, nn.Conv2d)
-            and layer.kernel_size == (3, 3)
-            and layer.stride == layer.padding == layer.dilation == (1, 1)
+        is_plain = type(layer) is nn.Conv2d and (
+            layer.stride == layer.padding == layer.dilation == (1, 1)
             and (layer.groups, layer.padding_mode) == (1, "zeros")
             and layer.bias is not None
-            and 2 / (1 / layer.in_channels + 1 / layer.out_channels) >= MIN_CHANNELS
-        ):
-            layer.__class__ = faster.get(type(layer), type(layer))
+        )
+        if is_plain or type(layer) is Upsample:
+            outputs, inputs, *kernel = layer.weight.shape
+            if kernel == [3, 3] and 2 / (1 / inputs + 1 / outputs) >= MIN_CHANNELS:
+                layer.__class__ = _Conv2d if is_plain else _Upsample
     return network

@@ -30,7 +30,7 @@ def consistency_loss(denoiser: NetworkDenoiser, batch: Batch, gap: float) -> Ten
 
     At gap = 1 this is regression on x0, and as the gap closes the jump becomes the flow's end.
     """
-    path, conditioned = denoiser.path, denoiser.given(batch.label)
+    path, conditioned = denoiser.path, denoiser.given(batch.condition)
     r = (1 - gap) * batch.t
     devices = [batch.x0.device] if batch.x0.is_cuda else []
     with torch.no_grad(), torch.random.fork_rng(devices):  # both passes share one dropout mask

@@ -11,4 +11,4 @@ class Diffusion(Objective):
         """Regression on the denoiser's target: noise (eq. 14), x0, v or the previous step."""
         x_t, _ = denoiser.path.interpolate(batch.x0, batch.x1, batch.t)
         target = denoiser.target.value(denoiser.affine_path, batch)
-        return squared_error(denoiser.given(batch.label).predict(x_t, batch.t), target)
+        return squared_error(denoiser.given(batch.condition).predict(x_t, batch.t), target)

@@ -10,4 +10,4 @@ class FlowMatching(Objective):
     def loss(self, denoiser: NetworkDenoiser, batch: Batch) -> Tensor:
         """Regression on the pointwise velocity of any path (eq. 9)."""
         x_t, velocity = denoiser.path.interpolate(batch.x0, batch.x1, batch.t)
-        return squared_error(denoiser.given(batch.label).velocity(x_t, batch.t), velocity)
+        return squared_error(denoiser.given(batch.condition).velocity(x_t, batch.t), velocity)

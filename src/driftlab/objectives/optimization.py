@@ -7,11 +7,12 @@ from typing import Annotated, Any
 import torch
 from torch import nn
 
+from driftlab.networks.layers import Upsample
 from driftlab.objectives.muon import MuonAdamW
 from driftlab.runtime import options
 
 MIN_MUON_SIDE = 16  # thinner matrices read the input or write the output, and stay with Adam
-MUON_LAYERS = nn.Linear | nn.Conv1d | nn.Conv2d | nn.Conv3d
+MUON_LAYERS = nn.Linear | nn.Conv1d | nn.Conv2d | nn.Conv3d | Upsample
 
 
 def _are_betas(value: Any) -> bool:

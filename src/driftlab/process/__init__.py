@@ -1,7 +1,8 @@
 """The mathematics of training, in plain PyTorch. Time runs from data at 0 to the base at 1."""
 
 from driftlab.process.bases import Annulus, Base, Gaussian, Points
-from driftlab.process.batch import NO_LABEL, Batch
+from driftlab.process.batch import Batch
+from driftlab.process.conditions import NO_LABEL, Condition, Conditions
 from driftlab.process.couplings import Coupling, Independent, OptimalTransport, Reflow
 from driftlab.process.denoiser import Clipped, Denoiser, Guided, Offer
 from driftlab.process.exact import ExactDenoiser, GaussianMixture

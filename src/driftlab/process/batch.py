@@ -1,23 +1,28 @@
 """One training batch, already coupled."""
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from torch import Tensor
 
-NO_LABEL = -1  # asks a conditional network for its unconditional prediction
+from driftlab.process.conditions import Condition, parts_of
 
 
 class Batch(NamedTuple):
     x0: Tensor
     x1: Tensor
     t: Tensor  # float64, of shape (batch,)
-    label: Tensor | None = None
+    condition: Condition | None = None
     extra_noise: Tensor | None = None
 
-    def map(self, function: Callable[[Tensor], Tensor]) -> "Batch":
-        fields: list[Any] = [None if field is None else function(field) for field in self]
-        return Batch(*fields)
+    @property
+    def label(self) -> Condition | None:
+        """The condition, by the name that suits a class."""
+        return self.condition
 
     def take(self, rows: range) -> "Batch":
-        return self.map(lambda field: field[rows.start : rows.stop])
+        fields: list[Any] = [None if f is None else f[rows.start : rows.stop] for f in self]
+        return Batch(*fields)
+
+    def tensors(self) -> list[Tensor]:
+        fields = [*self, *vars(parts_of(self.condition)).values()]
+        return [field for field in fields if isinstance(field, Tensor)]

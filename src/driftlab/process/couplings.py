@@ -6,10 +6,10 @@ from collections.abc import Callable
 import torch
 from torch import Generator, Tensor
 
-from driftlab.process.batch import NO_LABEL
+from driftlab.process.conditions import Condition, Conditions, dropped, groups_of, is_dropped
 from driftlab.runtime.options import Count
 
-Pairs = tuple[Tensor, Tensor, Tensor | None]  # x0, x1, label
+Pairs = tuple[Tensor, Tensor, Condition | None]  # x0, x1, condition
 # (count, network calls for each): samples of the model given by init=, with their base draws.
 TeacherPairs = Callable[[int, int], dict[str, Tensor]]
 
@@ -27,7 +27,7 @@ class Coupling(ABC):
         self,
         x0: Tensor,
         x1: Tensor,
-        label: Tensor | None = None,
+        condition: Condition | None = None,
         generator: Generator | None = None,
     ) -> Pairs: ...
 
@@ -40,16 +40,16 @@ class Independent(Coupling):
         self,
         x0: Tensor,
         x1: Tensor,
-        label: Tensor | None = None,
+        condition: Condition | None = None,
         generator: Generator | None = None,
     ) -> Pairs:
-        return x0, x1, label
+        return x0, x1, condition
 
 
 class OptimalTransport(Coupling):
     """The permutation of x1 with the least total squared distance to x0 (Tong et al.).
 
-    With labels it permutes within each class, so that each class still meets the whole base.
+    It permutes only among equal conditions, so that each still meets the whole base.
     The cost grows as the cube of the rows, so a large batch is matched in blocks.
     """
 
@@ -60,12 +60,12 @@ class OptimalTransport(Coupling):
         self,
         x0: Tensor,
         x1: Tensor,
-        label: Tensor | None = None,
+        condition: Condition | None = None,
         generator: Generator | None = None,
     ) -> Pairs:
         from scipy.optimize import linear_sum_assignment  # slow to import
 
-        classes = torch.zeros(len(x0)) if label is None else label.cpu()
+        classes = torch.zeros(len(x0)) if condition is None else groups_of(condition).cpu()
         order, size = torch.arange(len(x0)), self.block_size or len(x0)
         for start in range(0, len(x0), size):
             block = slice(start, start + size)
@@ -73,11 +73,12 @@ class OptimalTransport(Coupling):
             # greedy start is near the optimum. Float64 keeps near ties alike on every machine.
             cost = torch.cdist(x0[block].flatten(1).double(), x1[block].flatten(1).double())
             cost = cost.square().cpu()
-            for value in classes[block].unique():
+            values, counts = classes[block].unique(return_counts=True)
+            for value in values[counts > 1]:
                 rows = (classes[block] == value).nonzero()[:, 0]
                 match = linear_sum_assignment(cost[rows][:, rows].numpy())[1]
                 order[start + rows] = start + rows[match]
-        return x0, x1[order.to(x1.device)], label
+        return x0, x1[order.to(x1.device)], condition
 
 
 class Reflow(Coupling):
@@ -96,11 +97,13 @@ class Reflow(Coupling):
         self,
         x0: Tensor,
         x1: Tensor,
-        label: Tensor | None = None,
+        condition: Condition | None = None,
         generator: Generator | None = None,
     ) -> Pairs:
         rows = torch.randint(len(self.pairs["x0"]), (len(x0),), generator=generator)
         drawn = {name: values[rows].to(x0.device) for name, values in self.pairs.items()}
-        if label is not None:
-            label = torch.where(label == NO_LABEL, NO_LABEL, drawn["label"])
-        return drawn["x0"], drawn["x1"], label
+        if condition is not None:
+            parts = Conditions(*map(drawn.get, ("label", "vector", "field")))
+            own = parts if isinstance(condition, Conditions) else drawn["label"]
+            condition = dropped(own, is_dropped(condition))
+        return drawn["x0"], drawn["x1"], condition

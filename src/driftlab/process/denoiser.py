@@ -28,6 +28,7 @@ class Denoiser:
     """A subclass defines `endpoints`, from which the rest follows, or else `velocity` alone."""
 
     calls_per_evaluation = 1
+    is_approximate = False  # by design, as in inpainting, so that fresh noise mends its errors
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -80,6 +81,7 @@ class Wrapper(Denoiser):
         self.inner = inner
         self.t_min, self.t_max, self.lacks = inner.t_min, inner.t_max, inner.lacks
         self.calls_per_evaluation = inner.calls_per_evaluation
+        self.is_approximate = inner.is_approximate
 
 
 class Guided(Wrapper):

@@ -7,6 +7,7 @@ from torch import Generator, Tensor
 
 from driftlab.process.bases import Base, Gaussian
 from driftlab.process.batch import Batch
+from driftlab.process.conditions import Condition
 from driftlab.process.couplings import Coupling, Independent
 from driftlab.process.denoiser import Denoiser, Offer
 from driftlab.process.losses import Weighting
@@ -46,12 +47,12 @@ class Method:
         self,
         denoiser: Denoiser,
         x0: Tensor,
-        label: Tensor | None = None,
+        condition: Condition | None = None,
         generator: Generator | None = None,
     ) -> Batch:
         """Pair data with base draws and times. All draws are made on the CPU."""
         x1 = self.base.sample(x0.shape, generator).to(x0)
-        x0, x1, label = self.coupling(x0, x1, label, generator)
+        x0, x1, condition = self.coupling(x0, x1, condition, generator)
         t = self.times(len(x0), denoiser, generator).to(x0.device)
         extra_noise = Gaussian().sample(x0.shape, generator).to(x0) if self.target.noisy else None
-        return Batch(x0, x1, t, label, extra_noise)
+        return Batch(x0, x1, t, condition, extra_noise)

@@ -2,17 +2,18 @@
 
 import copy
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
+from driftlab.process.conditions import Condition
 from driftlab.process.denoiser import Denoiser, Time, as_time
 from driftlab.process.paths import AffinePath, Path, combine, per_sample
 from driftlab.process.targets import Target, Velocity
 from driftlab.runtime.errors import require
 
-Network = Callable[[Tensor, Tensor, Tensor | None], Tensor]  # (x, time, label) -> like x
+Network = Callable[[Tensor, Tensor, Any], Tensor]  # (x, time, condition) -> like x
 
 
 class Scalings(NamedTuple):
@@ -39,7 +40,7 @@ class NetworkDenoiser(Denoiser):
         self.target = target
         self.data_std = data_std
         self.dtype = dtype
-        self.label: Tensor | None = None
+        self.condition: Condition | None = None
         self.preconditioned = False
         if isinstance(path, AffinePath):
             self.t_min, self.t_max = target.time_range(path)
@@ -50,10 +51,10 @@ class NetworkDenoiser(Denoiser):
                 f"{type(path).__name__} has no alpha and sigma, so it trains on velocity only.",
             )
 
-    def given(self, label: Tensor | None) -> "NetworkDenoiser":
-        """The same network, conditioned on one label a sample."""
+    def given(self, condition: Condition | None) -> "NetworkDenoiser":
+        """The same network, with one condition for each sample."""
         conditioned = copy.copy(self)
-        conditioned.label = label
+        conditioned.condition = condition
         return conditioned
 
     def determinant(self, t: Tensor) -> Tensor:
@@ -104,5 +105,5 @@ class NetworkDenoiser(Denoiser):
         time = self.path.time_input(t)
         time = time.to(x) if time.ndim else x.new_full((len(x),), float(time))
         with torch.autocast(x.device.type, torch.bfloat16, enabled=self.dtype == torch.bfloat16):
-            output = self.network(x, time, self.label)
+            output = self.network(x, time, self.condition)
         return skip, scale, output.to(x.dtype)

@@ -11,11 +11,14 @@ from driftlab.runtime.files import atomic
 from driftlab.spaces import Exhibit
 
 CLASS_COLUMNS = range(3, 17)  # so many classes get a column each
+CONDITIONS_SHOWN = 4
 
 
 def default_count(model: ModelParts) -> int:
     """Enough to fill a picture, with whole rows if each class gets a column."""
     classes, count = len(model.class_names), model.space.pictured
+    if model.conditions.spaces and model.space.is_spatial:
+        return 4 * CONDITIONS_SHOWN
     return count // 8 * classes if classes in CLASS_COLUMNS and model.space.is_spatial else count
 
 
@@ -23,15 +26,29 @@ def shown_count(series: SampleSeries, count: int) -> int:
     return min(count, 4 * series.model.space.pictured)
 
 
-def picture(series: SampleSeries, samples: np.ndarray, columns: int | None = None) -> Image.Image:
-    space, exhibit = series.model.space, Exhibit(samples, columns)
+def picture(
+    series: SampleSeries,
+    samples: np.ndarray,
+    columns: int | None = None,
+    real: np.ndarray | None = None,
+) -> Image.Image:
+    model, exhibit = series.model, Exhibit(samples, columns, real=real)
     if series.cycle is not None and len(series.cycle) in CLASS_COLUMNS:
         exhibit.columns = columns or len(series.cycle)
     if (labels := series.labels(range(len(samples)))) is not None:
         exhibit.labels = labels.numpy()
-    if space.trajectories_shown:
-        exhibit.trajectories = series.first(min(space.trajectories_shown, len(samples)), True)
-    return space.picture(exhibit)
+    given = [(model.conditions.spaces[name], values) for name, values in series.condition.items()]
+    if series.edit:
+        given.append((model.space, series.edit.shown(model.space)))
+    if given:
+        period = max(len(values) for _, values in given)
+        rows = np.arange(min(period, len(samples), 2 * CONDITIONS_SHOWN))
+        exhibit.samples = samples[np.arange(len(samples)) % period < len(rows)]
+        exhibit.conditions = [(space, values[rows % len(values)]) for space, values in given]
+    elif model.space.trajectories_shown:
+        count = min(model.space.trajectories_shown, len(samples))
+        exhibit.trajectories = series.first(count, trajectory=True)
+    return model.space.picture(exhibit)
 
 
 def save(image: Image.Image, path: Path) -> None:

@@ -1,6 +1,6 @@
 """Time grids and solvers, in plain PyTorch. A sampler sees a denoiser, never a method."""
 
-from driftlab.samplers.ancestral import DDIM, DDPM, SDE
+from driftlab.samplers.ancestral import DDIM, DDPM, SDE, RePaint
 from driftlab.samplers.automatic import Automatic, Converged
 from driftlab.samplers.consistency import Consistency
 from driftlab.samplers.fitted import Fitted

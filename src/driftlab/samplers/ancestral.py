@@ -11,6 +11,7 @@ from torch import Tensor
 from driftlab.process import Denoiser, Offer
 from driftlab.process.denoiser import as_time
 from driftlab.runtime.errors import require
+from driftlab.runtime.options import Count
 from driftlab.samplers.sampler import Noise, Sampler
 
 
@@ -75,6 +76,34 @@ class DDPM(Sampler):
             if s > 0:  # noise after the last step would only blur the sample
                 _, sigma = denoiser.affine_path.at(s if self.variance == "small" else t)
                 x = x + sigma * math.sqrt(fresh) * noise(x)
+            yield x
+
+
+@dataclass(kw_only=True)
+class RePaint(DDPM):
+    """Noises each step back and takes it again, so that an inpainted part comes to suit the rest
+    (Lugmayr et al.).
+    """
+
+    repeats: Count = 2
+
+    default_steps = 25
+
+    def steps_within(self, evaluations: int, denoiser: Denoiser) -> int:
+        return evaluations // self.repeats
+
+    def evaluations(self, denoiser: Denoiser) -> int:
+        return self.repeats * super().evaluations(denoiser)
+
+    def solve(
+        self, denoiser: Denoiser, x: Tensor, times: Sequence[float], noise: Noise = torch.randn_like
+    ) -> Iterator[Tensor]:
+        for t, s in pairwise(times):
+            (alpha_t, sigma_t), (alpha_s, _) = map(denoiser.affine_path.at, (t, s))
+            fresh = sigma_t * math.sqrt(fresh_fraction(denoiser, t, s))
+            for repeat in range(self.repeats):
+                x = alpha_t / alpha_s * x + fresh * noise(x) if repeat else x
+                (x,) = super().solve(denoiser, x, [t, s], noise)
             yield x
 
 

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from driftlab.process import Denoiser, Offer
+from driftlab.samplers.ancestral import RePaint
 from driftlab.samplers.consistency import Consistency
 from driftlab.samplers.multistep import DPMPlusPlus
 from driftlab.samplers.ode import Midpoint
@@ -23,6 +24,8 @@ class Automatic(Sampler):
         kind: type[Sampler] = Midpoint
         if Offer.JUMP not in denoiser.lacks:
             kind = Consistency
+        elif denoiser.is_approximate and Offer.SCORE not in denoiser.lacks:
+            kind = RePaint
         elif denoiser.is_affine and denoiser.t_min > 0:
             kind = DPMPlusPlus  # at a singular t = 0, Runge-Kutta steps lose their order
         return kind(steps=self.steps, nfe=self.nfe, grid=self.grid, clip=self.clip)

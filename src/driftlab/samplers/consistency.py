@@ -21,7 +21,8 @@ class Consistency(Sampler):
     def spaced(self, denoiser: Denoiser, steps: int, spacing: str | None) -> list[float]:
         if spacing:
             return super().spaced(denoiser, steps, spacing)
-        ratios = torch.linspace(self.restart_noise, 0, steps)[:-1]
+        highest = denoiser.affine_path.noise_ratio(denoiser.t_max)
+        ratios = torch.linspace(min(self.restart_noise, highest / 2), 0, steps)[:-1]
         restarts = denoiser.affine_path.time_at(ratios).clamp(min=denoiser.t_min)
         return [denoiser.t_max, *restarts.tolist(), 0.0]
 

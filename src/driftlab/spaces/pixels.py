@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -21,13 +22,14 @@ class ImageSpace(Space):
 
     shape: tuple[int, ...]
 
+    layout = "nhwc"
     is_bounded = True
 
     def __post_init__(self) -> None:
         self.shape = tuple(self.shape)
 
     def encode(self, items: Tensor) -> Tensor:
-        outer = (*self.shape[1:], self.shape[0])
+        outer = self.outer_shape
         require(
             items.dtype == torch.uint8 and items.shape[1:] == outer,
             f"Expected uint8 images of shape (count, {str(outer)[1:]}, "
@@ -48,12 +50,25 @@ class ImageSpace(Space):
         return "bits per dimension", math.prod(self.shape) * math.log(2)
 
     def picture(self, exhibit: Exhibit) -> Image.Image:
+        if exhibit.conditions:
+            return self.side_by_side(exhibit)
         return image_grid(exhibit.samples, exhibit.columns)
+
+    def draw(self, axes: Any, item: np.ndarray, like: np.ndarray) -> None:
+        axes.imshow(_as_rgb(item), interpolation="nearest")
+        axes.axis("off")
+
+    def describe(self) -> str:
+        return f"8-bit pictures of shape {self.outer_shape}"
+
+
+def _as_rgb(images: np.ndarray) -> np.ndarray:
+    """Three channels or more show as colour, and fewer as grey."""
+    return images[..., :3] if images.shape[-1] >= 3 else images[..., :1].repeat(3, axis=-1)
 
 
 def image_grid(images: np.ndarray, columns: int | None = None) -> Image.Image:
-    """uint8 NHWC images in rows. Three channels or more show as RGB, and fewer as grey."""
-    images = images[..., :3] if images.shape[3] >= 3 else images[..., :1].repeat(3, axis=3)
+    images = _as_rgb(images)
     count, height, width, _ = images.shape
     columns = columns or math.ceil(math.sqrt(count))
     zoom = max(round(GRID_SIDE / (columns * width)), 1)

@@ -24,7 +24,8 @@ CALLBACKS_OF_VERSION_1 = {
 }
 # Options that did not exist, set so that a run goes on as it began.
 AS_IN_VERSION_1: dict[str, Config] = {
-    "driftlab.data.folder": {"splits": False},
+    "driftlab.data.folder": {"splits": False, "kind": "pictures"},
+    "driftlab.data.array": {"kind": "pictures", "use_conditions": False},
     "driftlab.process.OptimalTransport": {"block_size": None},
 }
 
@@ -76,7 +77,7 @@ def migrated_header(fields: dict[str, Any], origin: object) -> dict[str, Any]:
     if version == 1:
         kind = "ImageSpace" if "shape" in fields["space"] else "VectorSpace"
         fields["space"]["_target_"] = f"driftlab.spaces.{kind}"
-    return fields | {"space": renamed(fields["space"])}
+    return renamed(fields)
 
 
 def migrate_training_state(checkpoint: dict[str, Any]) -> None:

@@ -31,6 +31,7 @@ IN_NO_CONFIG = (
     "driftlab.process.VariancePreserving",
     "driftlab.spaces.ImageSpace",
     "driftlab.spaces.VectorSpace",
+    "driftlab.spaces.FieldSpace",
 )
 
 

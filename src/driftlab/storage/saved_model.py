@@ -14,6 +14,7 @@ class Header:
     class_counts: dict[str, int] = field(default_factory=dict)
     data_fingerprint: str | None = None
     step: int = 0
+    conditions: dict[str, Config] = field(default_factory=dict)  # the space of each, by name
 
 
 @dataclass

@@ -1,0 +1,6 @@
+_target_: driftlab.samplers.RePaint
+steps: null
+nfe: null
+grid: null
+clip: true
+repeats: 2
