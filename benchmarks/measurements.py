@@ -72,7 +72,7 @@ if __name__ == "__main__":
     parser.add_argument("overrides", nargs="*")
     parser.add_argument("--kinds", nargs="+", default=KINDS)
     parser.add_argument("--items", type=int, default=5000)
-    parser.add_argument("--samples", type=int, default=1000)
+    parser.add_argument("--samples", type=int, default=2000)
     parser.add_argument("--larger", type=float, default=1, help="times as many values in an item")
     parser.add_argument("--pictures", type=Path, help="a folder for the last previews")
     options = parser.parse_intermixed_args()

@@ -4,23 +4,18 @@ A plain name is the peer's recipe as published. NAME-tuned gives it our precisio
 memory, fused Adam, a batched EMA and our allocator settings, and NAME-compiled torch.compile too.
 """
 
-import copy
 import itertools
 import json
 import sys
 import time
-from collections.abc import Callable
 
 import numpy as np
+import peers
 import torch
+from peers import DEVICE
 from PIL import Image
-from torch import Tensor, nn
+from torch import Tensor
 from torchvision import transforms
-
-from driftlab.runtime import hardware
-
-DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-Loss = Callable[[Tensor], Tensor]
 
 
 class Photos(torch.utils.data.Dataset):
@@ -43,72 +38,15 @@ class Photos(torch.utils.data.Dataset):
         return self.transform(Image.fromarray(self.images[index]))
 
 
-def torchcfm() -> tuple[nn.Module, Loss]:
-    from torchcfm.conditional_flow_matching import ConditionalFlowMatcher
-    from torchcfm.models.unet.unet import UNetModelWrapper
-
-    network = UNetModelWrapper(
-        (3, 32, 32),
-        128,
-        2,
-        [1, 2, 2, 2],
-        attention_resolutions="16",
-        num_head_channels=64,
-        dropout=0.1,
-    )
-    matcher = ConditionalFlowMatcher(sigma=0.0)
-
-    def loss(images: Tensor) -> Tensor:
-        t, x, velocity = matcher.sample_location_and_conditional_flow(
-            torch.randn_like(images), images
-        )
-        return (network(t, x) - velocity).square().mean()
-
-    return network, loss
-
-
-def diffusers() -> tuple[nn.Module, Loss]:
-    from diffusers import DDPMScheduler
-
-    network, scheduler = diffusers_unet(), DDPMScheduler()
-
-    def loss(images: Tensor) -> Tensor:
-        noise, index = torch.randn_like(images), torch.randint(1000, (len(images),), device=DEVICE)
-        return (
-            (network(scheduler.add_noise(images, noise, index), index).sample - noise)
-            .square()
-            .mean()
-        )
-
-    return network, loss
-
-
-def diffusers_unet() -> nn.Module:
-    from diffusers import UNet2DModel
-
-    return UNet2DModel(
-        sample_size=32,
-        block_out_channels=(128, 256, 256, 256),
-        down_block_types=("DownBlock2D", "AttnDownBlock2D", "DownBlock2D", "DownBlock2D"),
-        up_block_types=("UpBlock2D", "UpBlock2D", "AttnUpBlock2D", "UpBlock2D"),
-        attention_head_dim=64,
-        dropout=0.1,
-    )
-
-
 def main(name: str, data: str, batch_size: int, warmup: int, steps: int) -> None:
     peer, _, variant = name.partition("-")
-    network, loss = {"torchcfm": torchcfm, "diffusers": diffusers}[peer]()
-    network.to(DEVICE)
-    if variant:
-        network.to(hardware.choose_device(), memory_format=torch.channels_last)
-        if DEVICE.type == "cpu":
-            hardware.keep_freed_memory()
-    use_bf16 = bool(variant) and hardware.has_native_bf16(DEVICE)
-    current, average = network.state_dict(), copy.deepcopy(network).state_dict()
+    network, loss = {
+        "torchcfm": (peers.torchcfm_unet, peers.cfm_loss),
+        "diffusers": (peers.diffusers_unet, peers.ddpm_loss),
+    }[peer]
+    loop = peers.Loop(network(), loss(), tuned=bool(variant))
     if variant == "compiled":
-        network.compile()
-    optimizer = torch.optim.Adam(network.parameters(), 2e-4, fused=bool(variant) or None)
+        loop.network.compile()
     loader = torch.utils.data.DataLoader(
         Photos(data),
         batch_size,
@@ -123,17 +61,7 @@ def main(name: str, data: str, batch_size: int, warmup: int, steps: int) -> None
     def seconds_for(count: int) -> float:
         started = time.perf_counter()
         for images in itertools.islice(batches, count):
-            with torch.autocast(DEVICE.type, torch.bfloat16, enabled=use_bf16):
-                value = loss(images.to(DEVICE, non_blocking=True))
-            value.backward()
-            nn.utils.clip_grad_norm_(network.parameters(), 1.0)
-            optimizer.step()
-            optimizer.zero_grad()
-            if variant:
-                torch._foreach_lerp_(list(average.values()), list(current.values()), 1e-4)
-            else:
-                for key, weights in network.state_dict().items():
-                    average[key].lerp_(weights, 1e-4)
+            value = loop.step(images)
         value.item()  # waits for the device
         return time.perf_counter() - started
 

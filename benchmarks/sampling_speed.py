@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from diffusers import DDIMPipeline, DDIMScheduler
 from harness import QUIET, median_and_range, print_table, python, summary
-from peer_training import diffusers_unet
+from peers import diffusers_unet
 
 import driftlab
 from driftlab import samplers

@@ -3,7 +3,6 @@
 The loop's training gets the time of our whole command: imports, previews and scoring included.
 """
 
-import argparse
 import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -12,8 +11,8 @@ import digits_quality
 import numpy as np
 import spiral_quality
 import torch
-from harness import print_table, python
-from plain_loop import Recipe, cfm_loss
+from harness import python
+from peers import Loop, cfm_loss, random_batches
 from torch import Tensor, nn
 from torchcfm.models import MLP
 from torchcfm.models.unet.unet import UNetModelWrapper
@@ -33,10 +32,21 @@ class PeerNetwork(nn.Module):
         else:
             self.inner = UNetModelWrapper(shape, 32, 1, [1, 1], attention_resolutions="1")
 
-    def forward(self, x: Tensor, time: Tensor, label: None = None) -> Tensor:
+    def forward(self, time: Tensor, x: Tensor) -> Tensor:
         if x.ndim == 2:
             return self.inner(torch.cat([x, time[:, None]], dim=1))
         return self.inner(time, x)
+
+
+class InOurTime(nn.Module):
+    """Which runs the other way."""
+
+    def __init__(self, network: nn.Module) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, x: Tensor, time: Tensor, condition: None = None) -> Tensor:
+        return -self.network(1 - time, x)
 
 
 def spiral_scores(model: Model) -> np.ndarray:
@@ -62,12 +72,10 @@ def rows(
     items = model.space.encode(torch.tensor(dataset.items[dataset.split[0]], device=model.device))
     for rate in options.rates:
         torch.manual_seed(options.seed)
-        recipe = Recipe(cfm_loss(), rate, batch_size)
-        steps = int(seconds / recipe.train(PeerNetwork(shape).to(model.device), items, 50))
-        network = PeerNetwork(shape).to(model.device)
-        taken = steps * recipe.train(network, items, steps)
-        peer = replace(model, network=network.eval(), dtype=torch.float32)
-        yield [name, f"Adam {rate:g}, {steps:,} steps", taken, *score(peer)]
+        loop = Loop(PeerNetwork(shape), cfm_loss(), rate, tuned=True, bf16=model.space.is_spatial)
+        network = loop.run_for(seconds, random_batches(items, batch_size))
+        peer = replace(model, network=InOurTime(network), dtype=torch.float32)
+        yield [name, f"Adam {rate:g}, {loop.steps:,} steps", seconds, *score(peer)]
 
 
 parser = argparse.ArgumentParser(description=__doc__)

@@ -1,126 +1,181 @@
-"""Minutes of training to a sample quality: train.py beside torchcfm's recipe, on one network.
+"""Minutes to a sample quality on a folder of photos: train.py beside diffusers' DDPM recipe.
 
-Each side trains a fixed number of steps, and its minutes are those steps at its measured pace,
-for which the sides take turns. Results are kept in the folder, so an interrupted run continues.
+Every contestant gets one thread, and its minutes are CPU time, so two may run side by side. Ours
+are those of the whole command. Results are kept in the folder, so an interrupted run continues.
 """
 
 import argparse
-import statistics
+import os
+import subprocess
+import sys
 import tempfile
-from dataclasses import replace
+import time
 from functools import cache
 from pathlib import Path
 
+import peers
 import torch
-from harness import QUIET, median_and_range, print_table, python, seconds_per_step
+from harness import ROOT, print_table
 from judging import Judge, features_of, kept
+from torch import Tensor
 
 import driftlab
-from driftlab.jobs import building
+from driftlab import data, samplers
 from driftlab.metrics.extractors import Dinov2
-from driftlab.storage import formats
+from driftlab.spaces.pixels import ImageSpace, image_grid
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("folder", type=Path)
-parser.add_argument("overrides", nargs="+", help="for train.py: the data, model and method")
-parser.add_argument("--peer-steps", type=int, default=600)
-parser.add_argument("--peer-rates", type=float, nargs="+", default=[2e-4, 2e-3])
-parser.add_argument("--steps", type=int, nargs="+", default=[500], help="ours")
+parser.add_argument("out", type=Path)
+parser.add_argument("photos", type=Path)
+parser.add_argument("--size", type=int, default=128)
+parser.add_argument("--minutes", type=float, default=30, help="the peer's")
+parser.add_argument("--peer", nargs="+", default=["16,4,1e-3"], help="WIDTH,BATCH,RATE to try")
+parser.add_argument("--pilot", type=float, default=1, help="minutes for each, if there are several")
+parser.add_argument("--ours", nargs="+", default=["2.5"], help="MINUTES[,OVERRIDE,...]")
+parser.add_argument("--released", nargs="*", default=[], help="CHECKOUT,OVERRIDE,...")
 parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1])
-parser.add_argument("--samples", type=int, default=2000)
-parser.add_argument("--calls", type=int, default=10)
-parser.add_argument("--rounds", type=int, default=3, help="of timing")
-options = parser.parse_intermixed_args()
-
-
-def ours(steps: int, seed: int) -> Path:
-    run = options.folder / f"ours-{steps}-{seed}"
-    if not (run / "summary.json").exists():
-        place = f"resume={run}" if (run / "config.yaml").exists() else f"run_dir={run}"
-        python(
-            "train.py", *options.overrides, *QUIET, f"trainer.max_steps={steps}", f"{seed=}", place
-        )
-    return run
-
-
-def peer(rate: float, seed: int) -> Path:
-    run = options.folder / f"peer-{rate}-{options.peer_steps}-{seed}"
-    if not run.exists():
-        plain_loop(run, options.peer_steps, "--lr", rate, "--seed", seed)
-    return run
-
-
-def plain_loop(run: Path, steps: int, *arguments: object) -> float:
-    finished = python("benchmarks/plain_loop.py", ours(1, 0), run, "--steps", steps, *arguments)
-    return float(finished.output.split()[-1])
-
-
-def paces() -> torch.Tensor:
-    """Seconds a step, as (rounds, the peer and ours)."""
-    with tempfile.TemporaryDirectory() as folder:
-        return torch.tensor(
-            [
-                [plain_loop(Path(folder), 6), seconds_per_step(options.overrides, 8, 16)[0]]
-                for _ in range(options.rounds)
-            ]
-        )
+parser.add_argument("--samples", type=int, default=200)
+parser.add_argument("--calls", type=int, default=20)
+parser.add_argument("--only", choices=["peer", "others"])
+options = parser.parse_args()
+torch.set_num_threads(1)
+DATASET = data.folder(options.photos, (options.size,) * 2, channels=3)
+SPACE = ImageSpace((3, options.size, options.size))
 
 
 @cache
 def extractor() -> Dinov2:
-    chosen, model = Dinov2(), driftlab.load(ours(1, 0))
-    chosen.load(model.space, model.device)
+    chosen = Dinov2()
+    chosen.load(SPACE, peers.DEVICE)
     return chosen
 
 
-def real_features() -> torch.Tensor:
-    dataset = building.build_dataset(formats.read_model(str(ours(1, 0))).header.config["data"])
-    held_out = dataset.items[dataset.split[1][: options.samples]]
-    return features_of(held_out, extractor(), driftlab.load(ours(1, 0)).device)
+def judged(name: str, images: Tensor, seconds: float) -> dict[str, Tensor]:
+    image_grid(images[:36].numpy()).save(options.out / f"{name}.png")
+    features = features_of(images, extractor(), peers.DEVICE)
+    return {"features": features, "minutes": torch.tensor(seconds / 60)}
 
 
-def sample_features(run: Path) -> torch.Tensor:
-    def make() -> torch.Tensor:
-        model = driftlab.load(run)
-        images = model.sample(options.samples, replace(model.sampler, nfe=options.calls))
-        return features_of(images, extractor(), model.device)
+def trained_peer(setting: str, minutes: float, seed: int) -> peers.Loop:
+    width, batch_size, rate = map(float, setting.split(","))
+    torch.manual_seed(seed)
+    widths = tuple(int(width) * factor for factor in (1, 1, 2, 2, 4, 4))
+    network = peers.diffusers_unet(options.size, widths, 4, norm_num_groups=8)
+    loop = peers.Loop(network, peers.ddpm_loss(), rate, tuned=True)
+    batches = peers.random_batches(DATASET.take(DATASET.split[0]), int(batch_size))
+    loop.run_for(60 * minutes, map(SPACE.encode, batches), time.process_time)
+    return loop
 
-    return kept(run / f"dinov2-{options.samples}-{options.calls}.pt", make)
+
+def pilot_loss(setting: str) -> Tensor:
+    loop = trained_peer(setting, options.pilot, 99)
+    torch.manual_seed(0)
+    with torch.no_grad(), loop.autocast():
+        batches = SPACE.encode(DATASET.take(DATASET.split[0][:96])).to(peers.DEVICE).split(8)
+        return torch.stack([loop.loss(loop.average, batch) for batch in batches]).mean()
+
+
+def peer(setting: str, seed: int) -> dict[str, Tensor]:
+    from diffusers import DDIMScheduler
+
+    loop, scheduler, images = (
+        trained_peer(setting, options.minutes, seed),
+        DDIMScheduler(timestep_spacing="trailing"),
+        [],
+    )
+    scheduler.set_timesteps(options.calls)
+    for x in torch.randn(options.samples, *SPACE.shape, device=peers.DEVICE).split(4):
+        for t in scheduler.timesteps:
+            with torch.no_grad(), loop.autocast():
+                noise = loop.average(x, t).sample.float()
+            x = scheduler.step(noise, t, x, use_clipped_model_output=True).prev_sample
+        images.append(SPACE.decode(x).cpu())
+    return judged(f"peer-{seed}", torch.cat(images), 60 * options.minutes)
+
+
+def command(name: str, checkout: Path, overrides: list[str], seed: int) -> dict[str, Tensor]:
+    run = options.out / f"{name}-{seed}"
+    source = ["data=folder", f"data.path={options.photos}", f"data.size={options.size}"]
+    with tempfile.TemporaryDirectory() as empty_cache:  # so that decoding the photos counts
+        own = {
+            "PYTHONPATH": f"{checkout}/src",
+            "OMP_NUM_THREADS": "1",
+            "DRIFTLAB_CACHE": empty_cache,
+        }
+        arguments = [
+            *source,
+            "metrics=none",
+            "logger=csv",
+            *overrides,
+            f"{seed=}",
+            f"run_dir={run}",
+        ]
+        before = sum(os.times()[2:4])
+        subprocess.run(
+            [sys.executable, checkout / "train.py", *arguments],
+            env=os.environ | own,
+            check=True,
+            stdout=subprocess.DEVNULL,
+        )
+    seconds = sum(os.times()[2:4]) - before
+    images = driftlab.load(run).sample(options.samples, samplers.Automatic(nfe=options.calls))
+    return judged(run.name, torch.from_numpy(images), seconds)
 
 
 def main() -> None:
-    options.folder.mkdir(parents=True, exist_ok=True)
-    judge = Judge(kept(options.folder / f"dinov2-{options.samples}.pt", real_features))
-    peers = {
-        f"Adam {rate:g}": [sample_features(peer(rate, seed)) for seed in options.seeds]
-        for rate in options.peer_rates
-    }
-    own = {
-        steps: [sample_features(ours(steps, seed)) for seed in options.seeds]
-        for steps in options.steps
-    }
-    peer_pace, our_pace = kept(options.folder / "paces.pt", paces).T / 60
-    peer_minutes = (options.peer_steps * peer_pace).tolist()
+    options.out.mkdir(parents=True, exist_ok=True)
+    results = {}
 
-    def row(name: str, minutes: list[float], sets: list[torch.Tensor]) -> list[object]:
-        by_seed = zip(*(judge.scores([x]) for x in sets), strict=True)
-        cells = [", ".join(f"{score:.4g}" for score in scores) for scores in by_seed]
-        speed_up = statistics.median(peer_minutes) / statistics.median(minutes)
-        return [name, median_and_range(minutes), speed_up, *cells]
+    def enter(name: str, make: object, *arguments: object) -> None:
+        results[name] = [
+            kept(options.out / f"{name}-{seed}.pt", lambda seed=seed: make(*arguments, seed))
+            for seed in options.seeds
+        ]
 
-    print_table(
-        ["Trainer", "Minutes", "Speed-up", "Frechet, by seed", "Kernel, by seed"],
-        [
-            *(row(name, peer_minutes, sets) for name, sets in peers.items()),
-            *(row(f"Ours, {n} steps", (n * our_pace).tolist(), sets) for n, sets in own.items()),
-        ],
+    if options.only != "others":
+        losses = {
+            setting: float(
+                kept(options.out / f"pilot-{setting}.pt", lambda s=setting: pilot_loss(s))
+            )
+            for setting in options.peer * (len(options.peer) > 1)
+        }
+        print(f"The pilots' losses: {losses}", flush=True)
+        best = min(options.peer, key=losses.get)
+        enter(f"diffusers {best}", peer, best)
+    if options.only != "peer":
+        for checkout, *overrides in (text.split(",") for text in options.released):
+            name = " ".join(["released", *overrides])
+            enter(
+                name, command, name.replace(" ", "_").replace("=", "-"), Path(checkout), overrides
+            )
+        for minutes, *overrides in (text.split(",") for text in options.ours):
+            name, limit = (
+                " ".join(["ours", minutes, *overrides]),
+                f"+trainer.max_time={{minutes:{minutes}}}",
+            )
+            enter(
+                name,
+                command,
+                name.replace(" ", "_").replace("=", "-").replace("/", "-"),
+                ROOT,
+                [limit, *overrides],
+            )
+
+    held_out = DATASET.take(DATASET.split[1])
+    judge = Judge(
+        kept(options.out / "real.pt", lambda: features_of(held_out, extractor(), peers.DEVICE))
     )
+    sets = {name: [run["features"] for run in runs] for name, runs in results.items()}
     print_table(
-        ["Difference, 95% paired bootstrap", "Frechet", "Kernel"],
+        ["Trainer", "Minutes", "Kernel distance, by seed", "Less the first row's, 95% interval"],
         (
-            [f"Ours at {steps} steps, less {name}", *judge.difference(sets, theirs)]
-            for steps, sets in own.items()
-            for name, theirs in peers.items()
+            [
+                name,
+                max(float(run["minutes"]) for run in runs),
+                ", ".join(f"{judge.scores([x])[1]:.3g}" for x in sets[name]),
+                judge.difference(sets[name], next(iter(sets.values())))[1],
+            ]
+            for name, runs in results.items()
         ),
     )
 

@@ -2,7 +2,7 @@
 
 The folder holds simulations.npz (x, condition) and reference.npz, with five observations and
 2,000 draws from the true posterior of each. The score is the accuracy with which a classifier
-tells samples from those draws, so 0.5 is perfect.
+tells samples from those draws, so 0.5 is perfect. Both sides get one thread.
 """
 
 import argparse
@@ -56,13 +56,12 @@ def accuracy(samples: np.ndarray, truth: np.ndarray) -> float:
 
 
 def row(train: Callable[..., Posterior], seed: int) -> list[object]:
-    observations, truths = np.load(options.folder / "reference.npz").values()
-    if observations.ndim > truths.ndim:
-        observations, truths = truths, observations
-    started = time.perf_counter()
+    reference = np.load(options.folder / "reference.npz")
+    observations, truths = reference["observations"], reference["posteriors"]
+    started = time.process_time()
     with contextlib.redirect_stdout(io.StringIO()):
         posterior = train(dict(np.load(options.folder / "simulations.npz")), seed)
-    seconds = time.perf_counter() - started
+    seconds = time.process_time() - started
     scores = [accuracy(posterior(x, len(t)), t) for x, t in zip(observations, truths, strict=True)]
     return [train.__name__, seed, seconds, float(np.mean(scores))]
 
@@ -73,8 +72,9 @@ if __name__ == "__main__":
     parser.add_argument("overrides", nargs="*")
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1])
     options = parser.parse_intermixed_args()
+    torch.set_num_threads(1)
     trainers = [ours, spline_flow] if importlib.util.find_spec("sbi") else [ours]
     print_table(
-        ["Method", "Seed", "Seconds", "Accuracy"],
+        ["Method", "Seed", "CPU seconds", "Accuracy"],
         (row(train, seed) for seed in options.seeds for train in trainers),
     )

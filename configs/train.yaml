@@ -3,6 +3,7 @@ defaults:
   - common
   - sampler: auto
   - model: small
+  - space: data
   - optim: muon
   - metrics: pixel
   - trainer: default

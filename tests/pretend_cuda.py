@@ -107,6 +107,7 @@ def pretend_cuda():
         "is_available": True,
         "is_bf16_supported": True,
         "is_current_stream_capturing": False,
+        "mem_get_info": (2**36, 2**36),
         "device_count": 1,
         "current_device": 0,
         "max_memory_allocated": 0,

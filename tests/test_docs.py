@@ -9,6 +9,7 @@ import pytest
 from PIL import Image
 from running import ROOT, sample, train
 
+import driftlab
 from driftlab.cli import commands
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -25,7 +26,7 @@ STAND_INS = {
     r"(max_steps=\d)000": r"\1",
     r"(count|num_samples|sampler.steps)=\d{3,}": r"\1=8",
 }
-NEEDS_THE_WORLD = ("google/", "submitit_slurm")
+NEEDS_THE_WORLD = ("google/", "submitit_slurm", "space=latent", "data=hub")
 
 
 def shrunk(command, arguments):
@@ -33,7 +34,8 @@ def shrunk(command, arguments):
     for pattern, stand_in in STAND_INS.items():
         line = re.sub(pattern, stand_in, line)
     if command is sample:
-        tiny = ["num_samples=4"]
+        tiny = [] if "image=" in line else ["num_samples=4"]
+        tiny += ["sampler.steps=1"] * ("image=" in line)
     elif "resume=" in line:
         tiny = []
     else:
@@ -47,6 +49,10 @@ def shrunk(command, arguments):
         ]
         tiny += [] if "logger" in line else ["logger=csv"]
     return shlex.split(line) + [option for option in tiny if option.split("=")[0] + "=" not in line]
+
+
+def train_briefly(*overrides, data, train=driftlab.train):
+    return train(*shrunk(None, overrides), data=data)
 
 
 def run_command(line):
@@ -71,11 +77,15 @@ def run_command(line):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_page(page, monkeypatch):
     monkeypatch.setattr(commands, "launch", lambda job, count: commands.work(job))  # no processes
+    monkeypatch.setattr(driftlab, "train", train_briefly)
     random = np.random.default_rng(0)
     np.save("points.npy", random.normal(size=(50, 2)))
     for name in (
         "photos/a.png",
         "photos/b.png",
+        "grey/a.png",
+        "grey/b.png",
+        "mask.png",
         "photos d été/cat/a.png",
         "photos d été/dog/a.png",
     ):

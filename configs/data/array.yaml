@@ -1,6 +1,6 @@
 # @package _global_
 defaults:
-  - override /model: by_shape
+  - override /model: auto
   - _self_
 
 data:

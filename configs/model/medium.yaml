@@ -7,3 +7,4 @@ attention_levels: [2]  # level i is at 1 / 2^i of the size; the middle always ha
 head_channels: 64
 dropout: 0.1
 time_scale: 100.0
+spectral_skip: null  # a learned linear filter beside the network; by default, for measurements

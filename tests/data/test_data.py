@@ -183,6 +183,7 @@ def test_each_epoch_sees_each_item_once_with_its_label(count, batch_size, seed):
     space, counts = space_of(dataset.items, np.arange(count)), dict.fromkeys(dataset.class_names, 1)
     model = Model(None, process.Method(process.Linear()), space, samplers.Euler(), counts)
     module = DataModule(dataset, model, seed, batch_size, label_dropout=0)
+    module.setup()
     batches = [module.batch(step) for step in range(count)]
     seen = torch.cat([space.decode(batch.x0)[:, 0].round().long() for batch in batches])
     assert torch.equal(seen, torch.cat([batch.label for batch in batches]))
@@ -198,6 +199,7 @@ def test_the_ranks_rows_add_up_to_the_global_batch(coupling, ranks, batch_size):
     method = process.Method(process.Linear(), coupling=coupling)
     model = Model(None, method, ImageSpace((3, 6, 7)), samplers.Euler(), {"0": 3, "1": 2})
     module = DataModule(dataset, model, 0, batch_size, flip=True, label_dropout=0.3)
+    module.setup()
     whole, take = module.batch(3), dataset.take
     dataset.take = lambda rows: sizes.append(len(rows)) or take(rows)
     for rank in range(ranks):

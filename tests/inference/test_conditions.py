@@ -67,6 +67,7 @@ def test_a_flip_takes_the_aligned_condition_with_it():
     )
     np.savez("a.npz", x=x, condition=x)
     module = DataModule(data.array("a.npz"), model, 0, 19, flip=True, label_dropout=0)
+    module.setup()
     batch, module.flip = module.batch(0), False
     assert batch.condition.field[:, :1].equal(batch.x0) and not batch.x0.equal(module.batch(0).x0)
 

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 import yaml
+from PIL import Image
 from running import (
     DIGITS,
     QUIET,
@@ -262,7 +263,10 @@ def test_init_takes_a_chosen_group_as_it_is_or_refuses_it(trained, capsys):
     assert "method=" in refusal(train, "init=run", "method/target=noise", capsys=capsys)
 
 
-@pytest.mark.parametrize("experiment", choices("experiment"))
+@pytest.mark.parametrize(
+    "experiment",
+    [name for name in choices("experiment") if "latent" not in name and "256" not in name],
+)
 def test_a_recipe_runs_with_any_sampler(experiment):
     train(
         f"experiment={experiment}",
@@ -339,3 +343,21 @@ def test_help_and_config_errors_do_not_import_torch():
     for argument in ("--help", "seed=x"):
         output = start("train.py", argument, launcher=["-X", "importtime"]).communicate()[0]
         assert "hydra" in output and " torch\n" not in output
+
+
+@pytest.mark.parametrize("experiment", ["photos256", "imagenet_latents"])
+def test_a_preset_for_large_pictures_runs_at_a_small_size(experiment):
+    Path("photos/class").mkdir(parents=True)
+    Path("photos/other").mkdir()
+    for name in ("class", "other"):
+        Image.new("RGB", (9, 9), "red").save(f"photos/{name}/a.png")
+    small = ["data=folder", "data.path=photos", "data.size=8", "space=data", "model.width=16"]
+    train(
+        f"experiment={experiment}",
+        *small,
+        *QUIET,
+        "data.batch_size=2",
+        "trainer.max_steps=1",
+        "run_dir=run",
+    )
+    assert summary("run")["step"] == 1

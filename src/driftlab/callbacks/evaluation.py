@@ -39,7 +39,7 @@ class Evaluation(Callback):
     """
 
     def __init__(self, every: Whole | None = None) -> None:
-        self.every = every
+        self.every, self.is_automatic = every, every is None
 
     def network_calls(self) -> int:
         """Of one periodic evaluation. With none, this callback does nothing."""
@@ -51,6 +51,12 @@ class Evaluation(Callback):
     def finish(self, trainer: Trainer) -> None:
         """Called once the last step is saved and exported."""
         self.evaluate(trainer)
+
+    def is_due(self, step: int) -> bool:
+        return bool(self.every and step and step % self.every == 0)
+
+    def calls_per_sample(self) -> int:
+        return self.quick_series().expected_calls() + self.module.model.space.decoding_cost
 
     def quick_series(self, **options: Any) -> SampleSeries:
         model = self.module.averaged
@@ -70,8 +76,7 @@ class Evaluation(Callback):
             )
 
     def on_train_batch_start(self, trainer: Trainer, module: Any, *_: Any) -> None:
-        step = trainer.global_step
-        if self.is_on and self.every and step and step % self.every == 0:
+        if self.is_on and self.is_due(trainer.global_step):
             with module.stopwatch.paused(), _in_eval_mode(module.averaged.network):
                 self.evaluate(trainer)
 

@@ -13,6 +13,8 @@ from driftlab.runtime.console import console
 from driftlab.runtime.files import copy_file
 from driftlab.runtime.options import Whole
 
+FIRST_STEP = 100
+
 
 class Preview(Evaluation):
     def __init__(self, every: Whole | None = None, num_samples: Whole | None = None) -> None:
@@ -22,7 +24,11 @@ class Preview(Evaluation):
     def network_calls(self) -> int:
         if self.num_samples is None:
             self.num_samples = pictures.default_count(self.module.model)
-        return self.num_samples * self.quick_series().expected_calls()
+        return self.num_samples * self.calls_per_sample()
+
+    def is_due(self, step: int) -> bool:
+        """By default the first comes early, to show that the run is sound."""
+        return super().is_due(step) or (self.is_automatic and step == FIRST_STEP)
 
     def evaluate(self, trainer: Trainer) -> None:
         self.latest = self.run.previews / f"step-{trainer.global_step:07d}.png"

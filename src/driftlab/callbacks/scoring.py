@@ -30,8 +30,7 @@ class Scoring(Evaluation):
     def network_calls(self) -> int:
         if self.metric is None:
             return 0
-        calls = self.quick_series().expected_calls()
-        return self.metric.periodic_samples * self.metric.calls_per_sample(calls)
+        return self.metric.periodic_samples * self.metric.calls_per_sample(self.calls_per_sample())
 
     def evaluate(self, trainer: Trainer) -> None:
         assert self.metric

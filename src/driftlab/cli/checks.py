@@ -81,7 +81,7 @@ REFUSED_FLAGS = {
     "barebones": "stopping and resuming rest on checkpoints",
     "log_every_n_steps": "it is called trainer.log_every here",
 }
-TRAINING_ONLY = ("model", "optim", "trainer.max_steps", "trainer.micro_batch_size")
+TRAINING_ONLY = ("model", "space", "optim", "trainer.max_steps", "trainer.micro_batch_size")
 
 
 def check(job: Job) -> None:
@@ -125,11 +125,13 @@ def normalized(config: Config) -> Config:
     """With absolute paths, so that a stored config still holds in another working directory."""
     config = renamed(config)
     expand_short_names(config)
-    for key in (*PATH_KEYS, "ckpt", "init"):
+    on_hub = ["ckpt", "init", "space.autoencoder"]  # unless there is such a file
+    on_hub += ["data.path"] * (lookup(config, "data.name") == "hub")
+    for key in (*PATH_KEYS, *on_hub):
         value = lookup(config, key)
         if value is not None and value is not MISSING:
             path = Path(str(value)).expanduser()
-            is_local = key in PATH_KEYS or path.exists()  # the others may name a Hub model
+            is_local = key not in on_hub or path.exists()
             assign(config, key, str(path.absolute() if is_local else value))
     trust = config["trust"]
     config["trust"] = [trust] if isinstance(trust, str) else trust or []

@@ -27,7 +27,7 @@ def _to_eight_bits(image: Image.Image) -> Image.Image:
     return grey
 
 
-def decode(path: Path, size: tuple[int, ...]) -> np.ndarray:
+def decode(path: Path | io.BytesIO, size: tuple[int, ...]) -> np.ndarray:
     """uint8 sRGB of shape (height, width, 3): upright, and with transparency over white."""
     with Image.open(path) as file:
         file.draft(None, (2 * max(size),) * 2)  # a JPEG decodes far faster at a reduced scale

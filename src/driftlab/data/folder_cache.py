@@ -3,6 +3,7 @@
 import hashlib
 import os
 import shutil
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from functools import partial
@@ -25,6 +26,8 @@ DEFAULT_SIZE = (64, 64)  # of pictures. Measurements keep their own.
 FILES_PER_ROUND = 128  # bounds the decoded images that wait in memory
 
 Size = tuple[int, ...] | None
+# Called only if there is work to do: whether the items are pictures, and how to read one by name.
+Reader = Callable[[], tuple[bool, Callable[[str], np.ndarray]]]
 
 
 @dataclass
@@ -59,23 +62,31 @@ def _are_pictures(root: Path, names: list[str], kind: str) -> bool:
     return bool(shallow)
 
 
-def _read(root: Path, size: Size, are_pictures: bool, kind: str, name: str) -> np.ndarray | str:
+def _read(root: Path, size: Size, are_pictures: bool, kind: str, name: str) -> np.ndarray:
+    if not are_pictures:
+        return read_values(root / name, size)
+    pixels = decode(root / name, size or DEFAULT_SIZE)
+    if kind == "auto" and 0 < pixels.max() < 32 and is_deep(root / name):
+        raise ValueError("8 bits would ruin it. Give such scans a folder of their own")
+    return pixels
+
+
+def _read_or_explain(read: Callable[[str], np.ndarray], name: str) -> np.ndarray | str:
     try:
-        if not are_pictures:
-            return read_values(root / name, size)
-        pixels = decode(root / name, size or DEFAULT_SIZE)
-        if kind == "auto" and 0 < pixels.max() < 32 and is_deep(root / name):
-            return "8 bits would ruin it. Give such scans a folder of their own"
-        return pixels
+        return read(name)
     except Image.UnidentifiedImageError:
         return "not an image that Pillow can read"
     except Exception as error:  # the decoders raise many kinds for a damaged file
         return str(error)
 
 
-def _build(root: Path, names: list[str], size: Size, kind: str, values: Path) -> Index:
-    index, digest = Index(_are_pictures(root, names, kind), {}), hashlib.sha256()
-    read = partial(_read, root, size, index.are_pictures, kind)
+def _build(names: list[str], reader: Reader, values: Path) -> Index:
+    are_pictures, read_one = reader()
+    index, digest, read = (
+        Index(are_pictures, {}),
+        hashlib.sha256(),
+        partial(_read_or_explain, read_one),
+    )
     with (
         atomic(values) as temporary,
         temporary.open("wb") as file,
@@ -95,7 +106,7 @@ def _build(root: Path, names: list[str], size: Size, kind: str, values: Path) ->
                     _require_room(len(names) * item.nbytes, values.parent)
                 require(
                     item.shape == index.shape,
-                    f"{root / name} has shape {item.shape}, and the files before it {index.shape}. "
+                    f"{name} has shape {item.shape}, and the files before it {index.shape}. "
                     "If they differ only in size, set data.size.",
                 )
                 item = np.ascontiguousarray(item, index.dtype)
@@ -122,19 +133,29 @@ def _mapped(values: Path, files: int) -> tuple[np.ndarray, Index]:
     return np.memmap(values, index.dtype, "r", shape=shape) if shape[0] else np.empty(0), index
 
 
-def decoded(root: Path, names: list[str], size: Size, kind: str) -> tuple[np.ndarray, Index]:
-    """The readable files in order. The cache is built again when any of them changes."""
+def decoded_files(root: Path, names: list[str], size: Size, kind: str) -> tuple[np.ndarray, Index]:
+    def reader() -> tuple[bool, Callable[[str], np.ndarray]]:
+        are_pictures = _are_pictures(root, names, kind)
+        return are_pictures, partial(_read, root, size, are_pictures, kind)
+
     listing = hashlib.sha256()
     for name in names:
         listing.update(ascii((name, _stamp(f"{root}/{name}"))).encode())
-    cache = cache_directory("images", digest_of(CACHE_VERSION, str(root), size, kind))
+    return decoded([str(root), size, kind], listing.hexdigest(), names, reader)
+
+
+def decoded(
+    source: object, version: object, names: list[str], reader: Reader
+) -> tuple[np.ndarray, Index]:
+    """The readable items in order. A source's new version takes the place of its old one."""
+    cache = cache_directory("images", digest_of(CACHE_VERSION, source))
     cache.mkdir(parents=True, exist_ok=True)
-    values = cache / f"{listing.hexdigest()[:16]}.values"
+    values = cache / f"{digest_of(version)}.values"
     with FileLock(cache / "lock"):  # the first job builds the cache, and the others wait for it
         try:
             return _mapped(values, len(names))
         except (OSError, ValueError, TypeError):  # it is absent, or damaged
             for stale in cache.glob("*.*"):
                 stale.unlink()
-            write_json(values.with_suffix(".json"), asdict(_build(root, names, size, kind, values)))
+            write_json(values.with_suffix(".json"), asdict(_build(names, reader, values)))
             return _mapped(values, len(names))

@@ -9,7 +9,7 @@ import numpy as np
 from driftlab.data import layouts
 from driftlab.data.arrays import Kind
 from driftlab.data.dataset import Dataset
-from driftlab.data.folder_cache import Index, Size, decoded
+from driftlab.data.folder_cache import Index, Size, decoded_files
 from driftlab.data.labelling import labelled, training_first
 from driftlab.data.listing import image_names
 from driftlab.runtime.console import console
@@ -30,16 +30,16 @@ def folder(
     require(path, "data=folder needs data.path=FOLDER.")
     root = _root(str(path), "data.path")
     names = training_first(image_names(root)) if splits else image_names(root)
-    items, index = decoded(root, names, size, kind)
-    names = _readable(root, names, index.unreadable, skip_unreadable)
+    items, index = decoded_files(root, names, size, kind)
+    names = readable(f"the files in {root}", names, index.unreadable, skip_unreadable)
     dataset = _dataset(root, items, index, channels, layout)
     dataset.labels, dataset.class_names, dataset.num_train = labelled(names, splits)
     if condition:
         other = _root(condition, "data.condition")
         partners = _partners(names, other)
         sides = dataset.sides if len(dataset.sides) == 2 else None
-        items, index = decoded(other, partners, sides, kind)
-        _readable(other, partners, index.unreadable, skip=False)
+        items, index = decoded_files(other, partners, sides, kind)
+        readable(f"the files in {other}", partners, index.unreadable, skip=False)
         if not index.are_pictures:
             layout = layouts.aligned_layout("data.condition", items.shape, dataset.sides, "nhwc")
         dataset.conditions["condition"] = _dataset(other, items, index, None, layout)
@@ -60,8 +60,14 @@ def _dataset(
             items.shape, layout or ("nhw" if items.ndim == 3 else None), False
         )
         return Dataset(items, digest=index.digest, layout=layout)
-    require(channels != 1 or index.is_grey, f"data.channels=1, but {root} holds colour images.")
-    return Dataset(items[..., : channels or (1 if index.is_grey else 3)], digest=index.digest)
+    return Dataset(as_pictures(root, items, index, channels), digest=index.digest)
+
+
+def as_pictures(
+    source: object, items: np.ndarray, index: Index, channels: int | None
+) -> np.ndarray:
+    require(channels != 1 or index.is_grey, f"data.channels=1, but {source} holds colour images.")
+    return items[..., : channels or (1 if index.is_grey else 3)]
 
 
 def _partners(names: list[str], other: Path) -> list[str]:
@@ -77,10 +83,10 @@ def _partners(names: list[str], other: Path) -> list[str]:
     return [name if name in exact else by_stem[os.path.splitext(name)[0]] for name in names]
 
 
-def _readable(root: Path, names: list[str], unreadable: dict[str, str], skip: bool) -> list[str]:
+def readable(where: str, names: list[str], unreadable: dict[str, str], skip: bool) -> list[str]:
     if unreadable:
         lines = [f"  {name}: {reason}" for name, reason in list(unreadable.items())[:20]]
-        report = "\n".join([f"{len(unreadable)} of the files in {root} cannot be read:", *lines])
+        report = "\n".join([f"{len(unreadable)} of {where} cannot be read:", *lines])
         require(len(unreadable) < len(names), report)
         require(skip, f"{report}\nMend or remove them, or pass data.skip_unreadable=true.")
         console.print(f"{report}\nThey are skipped.")

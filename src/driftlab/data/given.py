@@ -44,12 +44,12 @@ def read_items(path: str, space: Space, option: str) -> np.ndarray:
     """Image files are read as training files are, and brought to the model's size."""
     if is_array_file(Path(path)):
         values = read_array(path, option)
-        if space.is_bounded and values.dtype != np.uint8:
+        if space.holds_pictures and values.dtype != np.uint8:
             return layouts.to_uint8(values, *layouts.picture_range(values, None))
         return values
     require(space.is_spatial, f"{option} must be a .npy file, since the model takes vectors there.")
     size, channels = space.sides, space.outer_shape[-1]
-    if space.is_bounded:
+    if space.holds_pictures:
         colour = _read_files(Path(path), option, lambda file: decode(file, size))
         return colour.mean(3, keepdims=True).round().astype(np.uint8) if channels == 1 else colour
     return _read_files(

@@ -10,10 +10,11 @@ from lightning import LightningDataModule
 from torch import Tensor
 
 from driftlab.data.dataset import Dataset
+from driftlab.data.encoded import encoded
 from driftlab.data.prefetch import OneStepAhead
 from driftlab.inference.model import Model
 from driftlab.process import Batch, Condition
-from driftlab.process.conditions import dropped, mirrored
+from driftlab.process.conditions import dropped
 from driftlab.runtime import ranks
 from driftlab.runtime.errors import require
 from driftlab.runtime.options import Flag, Fraction
@@ -64,20 +65,28 @@ class DataModule(LightningDataModule):
         self.held_out_batches = -(-held_out // self.batch_size) if uses_data else 0
         self.my_rows = ranks.share(self.batch_size)
         self.device = self.model.device
-        self.sources = {"x": self.dataset} | {
-            name: self.dataset.conditions[name] for name in self.model.conditions.spaces
-        }
-        self.resident = {}
+        self.tables: dict[str, Callable[[Tensor], Tensor]] = {}
+
+    def setup(self, stage: str = "fit") -> None:
+        """A table gives rows on the device."""
+        dataset, space = self.dataset, self.model.space
+        sources = {name: dataset.conditions[name] for name in self.model.conditions.spaces}
+        if space.plain is space:
+            sources["x"] = dataset
+        else:  # too slow to encode at each step
+            for name in ("x", "mirrored")[: 1 + self.flip]:
+                values = encoded(dataset, space, self.device, name == "mirrored")
+                sources[name] = Dataset(values, layout="nchw")
+        self.tables = {name: self._table(source, len(sources)) for name, source in sources.items()}
+
+    def _table(self, source: Dataset, among: int) -> Callable[[Tensor], Tensor]:
+        everything = np.arange(len(source.items))
         if self.device.type == "cuda":
-            memory = torch.cuda.get_device_properties(self.device).total_memory
-            everything = np.arange(len(self.dataset.items))
-            size = sum(s.take(everything[:1]).nbytes for s in self.sources.values()) * len(
-                everything
-            )
-            if size < DEVICE_MEMORY_SHARE * memory:
-                self.resident = {
-                    n: s.take(everything).to(self.device) for n, s in self.sources.items()
-                }
+            memory = torch.cuda.get_device_properties(self.device).total_memory / among
+            if source.take(everything[:1]).nbytes * len(everything) < DEVICE_MEMORY_SHARE * memory:
+                resident = source.take(everything).to(self.device)
+                return lambda rows: resident[rows.to(self.device)]
+        return lambda rows: source.take(rows.numpy()).to(self.device)
 
     def batch(self, step: int) -> Batch:
         """This rank's rows of the batch that follows `step` earlier ones."""
@@ -123,13 +132,10 @@ class DataModule(LightningDataModule):
         made = slice(mine.start // block * block, min(-(-mine.stop // block) * block, size))
         generator = keyed_generator(seed, stream, number)
         flips, drops = torch.rand(2, size, generator=generator)[:, made]
-        t = method.times(size, self.model.denoiser, generator)[made].to(self.device)
+        denoiser = self.model.denoiser
+        t = denoiser.shifted(method.times(size, denoiser, generator))[made].to(self.device)
 
-        x0, condition = self._items(items[made])
-        if training and self.flip:
-            is_flipped = (flips < 0.5).to(self.device)
-            x0 = torch.where(is_flipped.view(-1, *[1] * len(space.shape)), space.flipped(x0), x0)
-            condition = None if condition is None else mirrored(condition, is_flipped)
+        x0, condition = self._items(items[made], flips < 0.5 if training and self.flip else None)
         if training and condition is not None:
             # Before the coupling, which matches the items with nothing given as one group.
             condition = dropped(condition, (drops < self.label_dropout).to(self.device))
@@ -144,14 +150,15 @@ class DataModule(LightningDataModule):
         ours = range(mine.start - made.start, mine.stop - made.start)
         return Batch(x0, x1, t, condition, extra_noise).take(ours)
 
-    def _items(self, rows: Tensor) -> tuple[Tensor, Condition | None]:
-        model, label = self.model, None
-        if self.resident:
-            values = {name: items[rows.to(self.device)] for name, items in self.resident.items()}
-        else:
-            values = {n: s.take(rows.numpy()).to(self.device) for n, s in self.sources.items()}
+    def _items(self, rows: Tensor, flips: Tensor | None) -> tuple[Tensor, Condition | None]:
+        model, space, label = self.model, self.model.space, None
+        values = {name: table(rows) for name, table in self.tables.items()}
         if model.class_names:
             assert self.dataset.labels is not None
             label = torch.from_numpy(self.dataset.labels[rows.numpy()]).long().to(self.device)
-        condition = model.conditions.encode(label, values, model.space.shape)
-        return model.space.encode(values["x"]), condition
+        x0 = space.encode(values["x"]) if space.plain is space else values["x"]
+        if flips is not None:
+            flips = flips.to(self.device)
+            mirror = values["mirrored"] if "mirrored" in values else space.flipped(x0)
+            x0 = torch.where(flips.view(-1, *[1] * len(space.shape)), mirror, x0)
+        return x0, model.conditions.encode(label, values, space.shape, flips)

@@ -29,8 +29,8 @@ def as_rows(values: ArrayLike, space: Space, name: str) -> np.ndarray:
         f"{name} has shape {values.shape}, and the model takes {shape} for each item.",
     )
     require(
-        values.dtype == np.uint8 if space.is_bounded else values.dtype.kind in "buif",
-        f"{name} holds {values.dtype}, not {'uint8 pictures' if space.is_bounded else 'numbers'}.",
+        values.dtype == np.uint8 if space.holds_pictures else values.dtype.kind in "buif",
+        f"{name} holds {values.dtype}, not {'uint8' if space.holds_pictures else 'numbers'}.",
     )
     return values.reshape(-1, *shape)
 

@@ -46,8 +46,10 @@ class ModelParts:
     @property
     def batch_size(self) -> int:
         """On a CPU, a batch whose activations stay in cache is faster than a large one."""
-        places = 2**19 if self.device.type == "cuda" else 2**14
-        return self.max_batch_size or max(places // max(math.prod(self.space.shape[1:]), 8), 1)
+        budget = 2**19 if self.device.type == "cuda" else 2**14
+        places = getattr(self.network, "places", math.prod(self.space.shape[1:]))
+        size = min(budget // max(places, 8), 128 * budget // math.prod(self.space.shape))
+        return self.max_batch_size or max(size, 1)
 
     def class_index(self, label: int | str) -> int:
         names = self.class_names

@@ -41,11 +41,15 @@ def announce_data(start: Start, data: DataModule) -> None:
 
 def announce_training(start: Start, data: DataModule, seconds: float) -> None:
     settings, model = start.config["trainer"], data.model
+    choices = getattr(model.network, "choices", {})
+    network = " ".join([type(model.network).__name__, *(f"{k}={v}" for k, v in choices.items())])
+    micro = settings["micro_batch_size"]
     parameters = sum(parameter.numel() for parameter in model.network.parameters())
     console.print(
         f"{settings['max_steps']:,} steps of batch {data.batch_size}"
-        f"{f', from step {start.step:,}' if start.step else ''}; {parameters / 1e6:.3g}M "
-        f"parameters; {ranks.count()} x {hardware.describe(model.device)}; "
+        f"{f', in micro-batches of {micro}' if micro else ''}"
+        f"{f', from step {start.step:,}' if start.step else ''}; {network} of "
+        f"{parameters / 1e6:.3g}M parameters; {ranks.count()} x {hardware.describe(model.device)}; "
         f"precision {settings['precision']}{'; compiled' if settings['compile'] else ''}\n"
         f"Expected training time: about {duration(seconds)}."
     )

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from torch import Tensor
 from driftlab.data import Dataset
 from driftlab.data.resizing import resized
 from driftlab.inference.model import Model
-from driftlab.jobs.instantiation import build, build_choice, construct, parameters_of, target_of
+from driftlab.jobs.instantiation import build, choice, construct, parameters_of, target_of
 from driftlab.networks import winograd
 from driftlab.process import Method, Points
 from driftlab.runtime.errors import DriftlabError, require
@@ -68,12 +67,20 @@ def describe(config: Config, dataset: Dataset, init: SavedModel | None = None) -
         class_counts or dataset.conditions or not config["data"]["conditional"],
         "data.conditional=true needs labels: one folder for each class, or y in a .npz.",
     )
-    if init and init.header.data_fingerprint == dataset.fingerprint:
+    is_same_space = init and init.header.config.get("space", {}) == config.get("space", {})
+    if init and is_same_space and init.header.data_fingerprint == dataset.fingerprint:
         return replace(init.header, config=config, class_counts=class_counts)  # as measured then
+    space = dataset.space(rows)
+    if config.get("space"):
+        items = dataset.take(rows[np.linspace(0, len(rows) - 1, 16).astype(int)])
+        latents = build(init.header.space, "space") if init and is_same_space else None
+        space = (
+            latents
+            if latents and latents.plain == space
+            else build(config["space"], "space", space=space, items=items)
+        )
     conditions = {name: _node(each.space(rows)) for name, each in dataset.conditions.items()}
-    return Header(
-        config, _node(dataset.space(rows)), class_counts, dataset.fingerprint, 0, conditions
-    )
+    return Header(config, _node(space), class_counts, dataset.fingerprint, 0, conditions)
 
 
 def load_base_points(config: Config, space: Space) -> Tensor | None:
@@ -81,6 +88,7 @@ def load_base_points(config: Config, space: Space) -> Tensor | None:
     source = config["method"].get("base", {}).get("source")
     if source is None:
         return None
+    require(space.plain is space, "A second dataset as the base does not work with space=latent.")
     dataset = build_dataset({"size": list(space.sides) or None, **source})
     rows = dataset.split[0][: MAX_BASE_BYTES // (4 * dataset.items[0].size)]
     return dataset.space(rows).encode(dataset.take(rows))
@@ -95,7 +103,7 @@ def build_model(
     if base_points is not None:
         pieces["base"] = Points(base_points)
     conditions = ConditionSpace({n: build(node, n) for n, node in header.conditions.items()})
-    options: Config = conditions.network_options()
+    options: Config = conditions.network_options(space.shape)
     require(
         options.keys() <= parameters_of(target_of(config["model"], "model")).keys(),
         f"The data has conditions, so the network must take {' and '.join(options)}, and "
@@ -113,7 +121,7 @@ def build_model(
         device,
         DTYPES[choose_precision(precision, device, space.is_spatial)],
         conditions=conditions,
-        sampler_named=partial(build_choice, "sampler"),
+        sampler_named=lambda name: build(choice("sampler", name), "sampler"),
     )
 
 

@@ -56,11 +56,11 @@ def build(node: Config, section: str, offered: Config | None = None, **given: An
     return construct(factory, options, section, **taken, **given)
 
 
-def build_choice(group: str, name: str) -> Any:
+def choice(group: str, name: str) -> Config:
     """What `group=name` gives on the command line."""
     files = {file.stem: file for file in sorted((CONFIGS / group).glob("*.yaml"))}
     require(name in files, f"{name} is not a {group}. Choose from {', '.join(files)}.")
-    return build(yaml.safe_load(files[name].read_text()), group)
+    return yaml.safe_load(files[name].read_text())
 
 
 def _built(value: Any, section: str) -> Any:

@@ -63,7 +63,7 @@ def _seconds(work: Callable[[], object], device: torch.device) -> float:
     return (time.perf_counter() - started) / calls
 
 
-def _network_call(model: Model, rows: int) -> Callable[[], torch.Tensor]:
+def network_call(model: Model, rows: int) -> Callable[[], torch.Tensor]:
     spaces = model.conditions.spaces.items()
     given = {name: space.decode(torch.zeros(1, *space.shape)).numpy() for name, space in spaces}
     series = SampleSeries(model, model.sampler, condition=given)
@@ -80,7 +80,7 @@ def seconds_per_step(model: Model, optimization: Optimization, rows: int, compil
         rows, model.batch_size if model.device.type == "cpu" else model.max_batch_size or rows
     )
     stand_in = replace(model, network=network, sampler=Automatic(), compiles=compile)
-    call = _network_call(replace(stand_in, max_batch_size=tried_rows), tried_rows)
+    call = network_call(replace(stand_in, max_batch_size=tried_rows), tried_rows)
 
     def backward() -> None:
         optimizer.zero_grad()
@@ -96,4 +96,4 @@ def seconds_per_call(model: Model, count: int, compile: bool) -> float:
     network = copy.deepcopy(model.network).eval().requires_grad_(False)
     stand_in = replace(model, network=network, compiles=compile)
     rows = min(model.batch_size, count)
-    return _seconds(_network_call(stand_in, rows), model.device) / rows
+    return _seconds(network_call(stand_in, rows), model.device) / rows

@@ -80,7 +80,7 @@ class Sampling:
         self.series, self.count = self._series()
         save = config["save"]
         require(
-            not save["images"] or (model.space.is_bounded and model.space.shape[0] <= 4),
+            not save["images"] or (model.space.holds_pictures and model.space.outer_shape[-1] <= 4),
             "save.images needs 8-bit images of four channels at most.",
         )
         require(
@@ -134,7 +134,7 @@ class Sampling:
             data["root"] = asked["root"]
         data |= {key: asked[key] for key in ("path", "size") if self.job.sets(f"data.{key}")}
         dataset = building.build_dataset(data)
-        self.model.space.encode(dataset.take(np.arange(1)))  # refuses another shape
+        self.model.space.plain.encode(dataset.take(np.arange(1)))  # refuses another shape
         if self.header.data_fingerprint not in (None, dataset.fingerprint):
             console.print("This is not the data that the model was trained on.")
         return dataset
@@ -190,7 +190,9 @@ class Sampling:
         ):
             run.require_unused()
         states = 1 + len(self.series.times()) * self.config["save"]["trajectories"]
-        needed = 8 * self.count * states * math.prod(self.model.space.shape)  # spooled, and saved
+        needed = (
+            8 * self.count * states * math.prod(self.model.space.outer_shape)
+        )  # spooled, and saved
         require(
             spool.exists() or needed < shutil.disk_usage(run.path).free,
             f"The samples need {needed / 1e9:.1f} GB of free disk.",

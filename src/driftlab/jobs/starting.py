@@ -72,8 +72,10 @@ def _inherit(job: Job, init: Header) -> Config:
     config["optim"] = (
         job.config["optim"] | config["optim"] | {"horizon": job.config["optim"]["horizon"]}
     )
-    if "data" not in keys and len(init.space.get("shape", ())) == 3:
-        channels, *config["data"]["size"] = init.space["shape"]
+    config["space"] = theirs.get("space", {})
+    shape = init.space.get("pixel_shape") or init.space.get("shape") or ()
+    if "data" not in keys and len(shape) == 3:
+        channels, *config["data"]["size"] = shape
         if "channels" in config["data"] and channels in (1, 3):
             config["data"]["channels"] = channels
     for key in sorted(job.overrides.keys() - {"method", "data", "trainer", "experiment"}):

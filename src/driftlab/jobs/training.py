@@ -17,7 +17,7 @@ from driftlab.callbacks.export import Export
 from driftlab.callbacks.time_budget import TimeBudget
 from driftlab.data.module import DataModule
 from driftlab.inference.series import SampleSeries
-from driftlab.jobs import announcing, building, rehearsal, resuming, starting
+from driftlab.jobs import announcing, automatic, building, memory, rehearsal, resuming, starting
 from driftlab.jobs.instantiation import build, construct
 from driftlab.jobs.job import Job
 from driftlab.jobs.length import settle_length
@@ -74,10 +74,12 @@ class Training:
             header, points = replace(start.resumed.header, config=config), start.resumed.base_points
         else:
             header = building.describe(config, dataset, start.init)
+            automatic.choose_model(job, config, header.space)
             points = building.load_base_points(config, build(header.space, "space"))
         self.export = Export(header, points)
         self.model = model = building.build_model(header, points, device, settings["precision"])
-        model.max_batch_size = settings["micro_batch_size"]
+        if not start.resumed:
+            automatic.adapt_method(job, config, model)
         # Automatic choices are stored, so that a resume makes the same ones.
         settings["precision"] = "bf16" if model.dtype == torch.bfloat16 else "32"
         if start.init:
@@ -93,6 +95,11 @@ class Training:
             seed=config["seed"],
             held_out_items=config["held_out"]["num_items"],
         )
+        if not start.resumed and not settings["micro_batch_size"]:
+            rows = -(-self.data.batch_size // ranks.count())
+            settings["micro_batch_size"] = memory.fitting_micro_batch(model, rows)
+        if settings["micro_batch_size"]:
+            model.max_batch_size = min(settings["micro_batch_size"], model.batch_size)
         settle_length(job, start, self.data.steps_per_epoch)
         with building.seeded(config["seed"], "objective"):
             self.module = build(

@@ -39,14 +39,14 @@ class SampleQuality(Metric):
     def make_extractor(self) -> Extractor: ...
 
     def prepare(self, model: Model, dataset: Dataset) -> None:
-        self.dataset, self.device, self.space = dataset, model.device, model.space
+        self.dataset, self.device, self.space = dataset, model.device, model.space.plain
         self.truth = unseen_rows(dataset) if model.conditions.spaces else None
         if self.reference == "auto":  # samples that take held-out conditions are set against those
             self.reference = "held_out" if self.truth is dataset.split[1] else "train"
         self.rows = dataset.split[self.reference == "held_out"][: self.num_reference]
         require(len(self.rows) > 1, f"Scoring needs 2 {self.reference} items. Use metrics=none.")
         self.extractor = self.make_extractor()
-        self.extractor.load(model.space, model.device)
+        self.extractor.load(self.space, model.device)
         is_cheap = self.device.type == "cuda" or self.extractor.weights_digest is None
         self.batch_size = min(256 if is_cheap else 8, model.max_batch_size or 256)
         self.protocol = {

@@ -2,4 +2,5 @@
 
 from driftlab.networks.choice import by_shape
 from driftlab.networks.mlp import MLP
+from driftlab.networks.transformer import Transformer
 from driftlab.networks.unet import UNet

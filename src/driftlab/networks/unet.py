@@ -14,6 +14,7 @@ from driftlab.networks.layers import (
     convolution,
     group_norm,
 )
+from driftlab.networks.spectral import SpectralSkip
 from driftlab.process.conditions import Condition, parts_of
 from driftlab.runtime.errors import require
 
@@ -47,6 +48,7 @@ class UNet(nn.Module):
         head_channels: int = 64,
         dropout: float = 0.0,
         time_scale: float = 100.0,
+        spectral_skip: bool | None = False,
         vector_size: int = 0,
         field_channels: int = 0,
     ) -> None:
@@ -99,6 +101,7 @@ class UNet(nn.Module):
         self.head = nn.Sequential(
             group_norm(width), nn.SiLU(), zeroed(convolution(dimensions, width, shape[0]))
         )
+        self.spectral = SpectralSkip(shape, 4 * channels) if spectral_skip else None
         for parameter in self.parameters():
             parameter.data = channels_last(parameter.data)
 
@@ -117,4 +120,5 @@ class UNet(nn.Module):
             h = layer(h, embedding)
         for layer in self.up:
             h = layer(torch.cat([h, skips.pop()], dim=1), embedding)
-        return self.head(h)[(..., *map(slice, sides))].contiguous()
+        output = self.head(h)[(..., *map(slice, sides))].contiguous()
+        return output if self.spectral is None else output + self.spectral(x, embedding)

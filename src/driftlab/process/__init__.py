@@ -9,6 +9,7 @@ from driftlab.process.exact import ExactDenoiser, GaussianMixture
 from driftlab.process.losses import (
     EdmWeighting,
     MinSnrWeighting,
+    VelocityWeighting,
     Weighting,
     flow_matching_loss,
     squared_error,

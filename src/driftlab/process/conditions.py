@@ -50,13 +50,6 @@ def dropped(condition: Condition, rows: Tensor) -> Condition:
     )
 
 
-def mirrored(condition: Condition, rows: Tensor) -> Condition:
-    """To go with data whose last axis is flipped in the rows that are true."""
-    if isinstance(condition, Tensor):
-        return condition
-    return condition.map(lambda part: _where(rows, part.flip(-1), part) if part.ndim > 2 else part)
-
-
 def _as_table(condition: Condition) -> Tensor:
     parts = [part for part in vars(parts_of(condition)).values() if part is not None]
     return torch.cat([part.reshape(len(part), -1).float() for part in parts], dim=1)

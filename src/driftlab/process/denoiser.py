@@ -28,11 +28,12 @@ class Denoiser:
     """A subclass defines `endpoints`, from which the rest follows, or else `velocity` alone."""
 
     calls_per_evaluation = 1
+    shift = 1.0  # multiplies sigma / alpha at the times of training and of grids
     is_approximate = False  # by design, as in inpainting, so that fresh noise mends its errors
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.t_min, self.t_max = path.t_min, path.t_max
+        self.t_min, self.t_max, self.default_grid = path.t_min, path.t_max, path.default_grid
         # What this denoiser does not offer, each with the reason that a refusal gives.
         self.lacks = {Offer.JUMP: "only a consistency model learns one"}
         self.is_affine = isinstance(path, AffinePath)
@@ -55,6 +56,17 @@ class Denoiser:
                 f"{type(self.path).__name__} has no alpha and sigma, which this setting needs."
             )
         return self.path
+
+    def shifted(self, t: Tensor) -> Tensor:
+        """Towards noise, by less and less as t_max comes near (Esser et al., eq. 23)."""
+        if self.shift == 1:
+            return t
+        if not self.is_affine:
+            return self.shift * t / (1 + (self.shift - 1) * t / self.t_max)
+        alpha, sigma, _, _ = self.affine_path.schedule(t)
+        least = 1 / self.affine_path.noise_ratio(self.t_max)
+        signal_ratio = least + (alpha / sigma - least) / self.shift
+        return self.affine_path.time_at(1 / signal_ratio).clamp(self.t_min, self.t_max)
 
     def endpoints(self, x: Tensor, t: Time) -> tuple[Tensor, Tensor]:
         """E[x0 | x_t = x] and E[x1 | x_t = x]."""
@@ -81,7 +93,8 @@ class Wrapper(Denoiser):
         self.inner = inner
         self.t_min, self.t_max, self.lacks = inner.t_min, inner.t_max, inner.lacks
         self.calls_per_evaluation = inner.calls_per_evaluation
-        self.is_approximate = inner.is_approximate
+        self.default_grid = inner.default_grid
+        self.is_approximate, self.shift = inner.is_approximate, inner.shift
 
 
 class Guided(Wrapper):

@@ -26,6 +26,19 @@ class MinSnrWeighting:
         return torch.minimum(alpha**2, self.gamma * sigma**2) / denoiser.determinant(t) ** 2
 
 
+@dataclass
+class VelocityWeighting:
+    """The error in x0 as one in the linear path's velocity, whose t has a floor (Li and He)."""
+
+    floor: float = 0.05
+
+    def __call__(self, denoiser: NetworkDenoiser, t: Tensor) -> Tensor:
+        alpha, sigma, _, _ = denoiser.affine_path.schedule(t)
+        return (
+            sigma / denoiser.determinant(t) / (sigma / (alpha + sigma)).clamp(min=self.floor)
+        ) ** 2
+
+
 class EdmWeighting:
     """1 / c_out^2, which gives every noise level unit loss at the start (Karras et al., eq. 8)."""
 

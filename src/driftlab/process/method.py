@@ -53,6 +53,6 @@ class Method:
         """Pair data with base draws and times. All draws are made on the CPU."""
         x1 = self.base.sample(x0.shape, generator).to(x0)
         x0, x1, condition = self.coupling(x0, x1, condition, generator)
-        t = self.times(len(x0), denoiser, generator).to(x0.device)
+        t = denoiser.shifted(self.times(len(x0), denoiser, generator)).to(x0.device)
         extra_noise = Gaussian().sample(x0.shape, generator).to(x0) if self.target.noisy else None
         return Batch(x0, x1, t, condition, extra_noise)

@@ -10,7 +10,7 @@ from torch import Tensor
 from driftlab.process.conditions import Condition
 from driftlab.process.denoiser import Denoiser, Time, as_time
 from driftlab.process.paths import AffinePath, Path, combine, per_sample
-from driftlab.process.targets import Target, Velocity
+from driftlab.process.targets import Data, Target, Velocity
 from driftlab.runtime.errors import require
 
 Network = Callable[[Tensor, Tensor, Any], Tensor]  # (x, time, condition) -> like x
@@ -42,9 +42,17 @@ class NetworkDenoiser(Denoiser):
         self.dtype = dtype
         self.condition: Condition | None = None
         self.preconditioned = False
+        # A network may ask to give x0, whatever the target, and for more of its work at high noise.
+        self.predicts_data = getattr(network, "predicts_data", False)
+        self.shift = getattr(network, "shift", 1.0)
+        if self.predicts_data:
+            require(self.is_affine, "This path needs model.predicts_data=false, and small patches.")
         if isinstance(path, AffinePath):
             self.t_min, self.t_max = target.time_range(path)
-            self.preconditioned = path.explodes or target.preconditioned
+            self.preconditioned = path.explodes or target.preconditioned or self.predicts_data
+            if self.predicts_data:
+                self.t_min = max(self.t_min, Data().time_range(path)[0])
+                self.default_grid = "noise_share"
         else:
             require(
                 isinstance(target, Velocity),
@@ -75,6 +83,12 @@ class NetworkDenoiser(Denoiser):
         output = self.determinant(t).abs() * self.data_std / variance.sqrt()
         return Scalings(variance.rsqrt(), skip, output)
 
+    def data_scalings(self, t: Tensor) -> Scalings:
+        """With which the network's output is the estimate of x0."""
+        sigma = self.affine_path.schedule(t).sigma
+        _, b = self.target.coefficients(self.affine_path, t)
+        return Scalings(self.karras_scalings(t).input, b / sigma, -self.determinant(t) / sigma)
+
     def predict(self, x: Tensor, t: Time) -> Tensor:
         """The estimate of the target."""
         skip, scale, output = self._run(x, as_time(t))
@@ -100,9 +114,13 @@ class NetworkDenoiser(Denoiser):
         """The skip and output scalings, and the network's raw output."""
         skip, scale = torch.zeros_like(t), torch.ones_like(t)
         if self.preconditioned:
-            input_scale, skip, scale = self.karras_scalings(t)
+            scalings = self.data_scalings if self.predicts_data else self.karras_scalings
+            input_scale, skip, scale = scalings(t)
             x = per_sample(input_scale, x) * x
         time = self.path.time_input(t)
+        if self.predicts_data:  # then every path is the linear one, rescaled, and so is its time
+            alpha, sigma, _, _ = self.affine_path.schedule(t)
+            time = sigma / (alpha + sigma)
         time = time.to(x) if time.ndim else x.new_full((len(x),), float(time))
         with torch.autocast(x.device.type, torch.bfloat16, enabled=self.dtype == torch.bfloat16):
             output = self.network(x, time, self.condition)

@@ -102,6 +102,9 @@ class Linear(AffinePath):
         slope = torch.full_like(t, 1 - self.sigma_min)
         return Schedule(1 - t, self.sigma_min + slope * t, torch.full_like(t, -1), slope)
 
+    def time_at(self, noise_ratio: Tensor) -> Tensor:
+        return (1 - 1 / (noise_ratio.double() + 1 - self.sigma_min)).clamp(min=0)
+
 
 class Trigonometric(AffinePath):
     """alpha = cos(pi t / 2), sigma = sin(pi t / 2)."""

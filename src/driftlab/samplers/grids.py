@@ -36,6 +36,14 @@ def quadratic(denoiser: Denoiser, steps: int) -> Tensor:
     return _power_of_time(denoiser, steps, 2)
 
 
+def noise_share(denoiser: Denoiser, steps: int) -> Tensor:
+    """Even in sigma / (alpha + sigma), which is the time of the linear path."""
+    path = denoiser.affine_path
+    shares = (1 - 1 / (1 + path.noise_ratio(denoiser.t_max))) * _ramp(1, 0, steps + 1)[:-1]
+    starts = path.time_at(shares / (1 - shares))
+    return starts if starts[-1] > denoiser.t_min else log_snr(denoiser, steps)
+
+
 def log_snr(denoiser: Denoiser, steps: int) -> Tensor:
     highest, lowest = _noise_ratio_range(denoiser)
     ratios = highest * (lowest / highest) ** _ramp(0, 1, steps + 1)[:-1]
@@ -53,14 +61,15 @@ def karras(denoiser: Denoiser, steps: int, rho: float = 7.0) -> Tensor:
 SPACINGS: dict[str, Callable[[Denoiser, int], Tensor]] = {
     "uniform": uniform,
     "quadratic": quadratic,
+    "noise_share": noise_share,
     "log_snr": log_snr,
     "karras": karras,
 }
 
 
 def time_grid(denoiser: Denoiser, steps: int, spacing: str | None = None) -> list[float]:
-    """The steps + 1 times of a named spacing, or of the path's own default."""
-    spacing = spacing or denoiser.path.default_grid
+    """The steps + 1 times of a named spacing, or of the denoiser's own default."""
+    spacing = spacing or denoiser.default_grid
     require(spacing in SPACINGS, f"Unknown grid '{spacing}'. Choose from {', '.join(SPACINGS)}.")
-    starts = SPACINGS[spacing](denoiser, steps).clamp(min=denoiser.t_min)
+    starts = denoiser.shifted(SPACINGS[spacing](denoiser, steps).clamp(min=denoiser.t_min))
     return [denoiser.t_max, *starts[1:].tolist(), 0.0]

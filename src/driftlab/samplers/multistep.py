@@ -35,7 +35,7 @@ class Multistep(Sampler):
     needs = (Offer.ENDPOINTS,)
 
     def spaced(self, denoiser: Denoiser, steps: int, spacing: str | None) -> list[float]:
-        if spacing is None and denoiser.path.default_grid == "quadratic" and steps < 10:
+        if spacing is None and denoiser.default_grid == "quadratic" and steps < 10:
             spacing = "uniform"  # extrapolating across so long a first step would overshoot
         return super().spaced(denoiser, steps, spacing)
 

@@ -38,6 +38,7 @@ class Space(ABC):
 
     is_bounded: ClassVar[bool] = False  # by -1 and 1, so that a sampler may clip
     pictured: ClassVar[int] = 64  # how many items fill a picture
+    decoding_cost: ClassVar[int] = 0  # of one item, very roughly, in network calls
 
     @abstractmethod
     def encode(self, items: Tensor) -> Tensor: ...
@@ -60,12 +61,22 @@ class Space(ABC):
     def describe(self) -> str: ...
 
     @property
+    def plain(self) -> "Space":
+        """The items' own space, with no autoencoder between."""
+        return self
+
+    @property
+    def holds_pictures(self) -> bool:
+        return self.plain.is_bounded
+
+    @property
     def outer_shape(self) -> tuple[int, ...]:
-        return in_layout(np.broadcast_to(0, (1, *self.shape)), self.layout).shape[1:]
+        return in_layout(np.broadcast_to(0, (1, *self.plain.shape)), self.layout).shape[1:]
 
     @property
     def sides(self) -> tuple[int, ...]:
-        return self.shape[1:]
+        """Of the items."""
+        return self.plain.shape[1:]
 
     @property
     def is_spatial(self) -> bool:

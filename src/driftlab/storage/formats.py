@@ -26,7 +26,7 @@ from driftlab.storage.saved_model import Header, SavedModel
 HEADER_KEY = "driftlab"
 BASE_KEY = "base_points"
 NETWORK_PREFIX = "network."
-MODEL_SECTIONS = ("method", "model", "sampler", "data", "metrics", "optim", "seed")
+MODEL_SECTIONS = ("method", "model", "space", "sampler", "data", "metrics", "optim", "seed")
 
 
 def _encode(header: Header) -> str:

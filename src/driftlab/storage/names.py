@@ -32,6 +32,7 @@ IN_NO_CONFIG = (
     "driftlab.spaces.ImageSpace",
     "driftlab.spaces.VectorSpace",
     "driftlab.spaces.FieldSpace",
+    "driftlab.spaces.LatentSpace",
 )
 
 

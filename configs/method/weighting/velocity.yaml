@@ -1,0 +1,2 @@
+_target_: driftlab.process.VelocityWeighting
+floor: 0.05
