@@ -3,6 +3,7 @@
 The loop's training gets the time of our whole command: imports, previews and scoring included.
 """
 
+import argparse
 import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -11,7 +12,7 @@ import digits_quality
 import numpy as np
 import spiral_quality
 import torch
-from harness import python
+from harness import print_table, python
 from peers import Loop, cfm_loss, random_batches
 from torch import Tensor, nn
 from torchcfm.models import MLP

@@ -32,7 +32,8 @@ def options(tmp_path_factory):
     save_autoencoder(folder / "vae")
     np.savez(folder / "a.npz", x=PICTURES, condition=PICTURES[..., :1])
     np.save(folder / "a.npy", PICTURES)
-    return (*QUIET, "space=latent", f"space.autoencoder={folder}/vae", "data=array", "data.flip=true",
+    return (*QUIET, "space=latent", f"space.autoencoder={folder}/vae", "data=array",
+        "data.flip=true",
         f"data.path={folder}/a.npy", "data.batch_size=4", "model=transformer", "model.width=16",
         "model.depth=1", "optim.horizon=20")  # fmt: skip
 
