@@ -11,6 +11,7 @@ defaults:
 
 ckpt: null  # a run directory, a checkpoint, an exported model or a Hugging Face model id
 weights: ema  # or raw
+ema_length: null  # another average, as a share of the run, if it had callbacks=snapshots
 trust: null  # modules of your own that the stored config may name
 run_dir: null  # by default, a new folder under outputs/
 
@@ -20,6 +21,8 @@ seed: 0
 noise: null  # a .npy file of unit-scale base draws, channels first
 label: null  # a class, or a list to repeat; by default classes are as frequent as in training
 guidance: 1.0
+guide: null  # a smaller or earlier model to guide by; without classes, the run's own early self
+guidance_interval: [0, 1]  # of sigma / (alpha + sigma); outside it there is no guidance
 condition: null  # a .npy with one row or one for each sample, a .npz of several, an image or a folder
 
 image: null  # items to edit: a .npy, an image or a folder

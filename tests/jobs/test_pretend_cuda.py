@@ -42,7 +42,7 @@ def test_the_main_jobs_whole_route(inception_weights, small_cifar10):
 
 
 @pytest.mark.parametrize(
-    "method", ["ddpm", "ddpm_x0", "ddpm_prev", "edm", "cfm", "otcfm", "cfm_vp", "consistency"]
+    "method", ["ddpm", "ddpm_prev", "edm", "cfm", "otcfm", "consistency", "meanflow", "sbcfm"]
 )
 def test_a_step_never_waits_for_the_gpu(method):
     options = [*DIGITS, "data.conditional=true", "data.flip=true", "model.dropout=0.1"]

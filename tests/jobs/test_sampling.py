@@ -156,7 +156,7 @@ def test_mistakes_name_their_cause(trained, capsys):
         ([images, "sampler=heun", "sampler.nfe=1"], "less than one step"),
         ([images, "sampler=dopri5", "sampler.steps=5"], "its own steps"),
         ([images, "model=large"], "training only"),
-        ([points, "guidance=2"], "data.conditional"),
+        ([f"{points}/model.safetensors", "guidance=2"], "guide="),
         ([f"{points}/model.safetensors", "weights=raw"], "EMA weights only"),
     ]:
         assert cause in refusal(sample, *options, capsys=capsys)

@@ -4,3 +4,4 @@ from driftlab.callbacks.checkpoints import Checkpoints
 from driftlab.callbacks.ema import EMA
 from driftlab.callbacks.preview import Preview
 from driftlab.callbacks.scoring import Scoring
+from driftlab.callbacks.snapshots import Snapshots

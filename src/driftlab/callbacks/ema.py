@@ -8,6 +8,7 @@ import torch
 from lightning import Callback, Trainer
 from torch import Tensor
 
+from driftlab.process.averages import decay
 from driftlab.runtime.options import Fraction, NonNegative
 
 
@@ -21,7 +22,7 @@ class EMA(Callback):
         self.power, self.max_decay = power, max_decay
 
     def decay(self, step: int) -> float:
-        return min((1 - 1 / step) ** (self.power + 1), self.max_decay)
+        return min(decay(self.power, step), self.max_decay)
 
     def setup(self, trainer: Trainer, module: Any, stage: str) -> None:
         self.network = copy.deepcopy(module.network).eval().requires_grad_(False)

@@ -1,14 +1,12 @@
 """What previews and scores share: they look at the averaged weights, on the way and at the end."""
 
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 from lightning import Callback, Trainer
-from torch import nn
 
 from driftlab.inference.series import SampleSeries
+from driftlab.networks.modes import in_eval_mode
 from driftlab.runtime.options import Whole
 from driftlab.storage.directory import RunDirectory
 
@@ -20,16 +18,6 @@ MOST_EVALUATIONS = 20
 def affordable_interval(network_calls: int, batch_size: int, horizon: int, log_every: int) -> int:
     steps = network_calls / (SHARE_OF_TRAINING * TRAINING_COST * batch_size)
     return math.ceil(max(steps, horizon / MOST_EVALUATIONS) / log_every) * log_every
-
-
-@contextmanager
-def _in_eval_mode(network: nn.Module) -> Iterator[None]:
-    """Without the EMA callback, the network that is evaluated is the one that trains."""
-    modes = {layer: layer.training for layer in network.modules()}
-    network.eval()
-    yield
-    for layer, mode in modes.items():
-        layer.training = mode
 
 
 class Evaluation(Callback):
@@ -77,11 +65,11 @@ class Evaluation(Callback):
 
     def on_train_batch_start(self, trainer: Trainer, module: Any, *_: Any) -> None:
         if self.is_on and self.is_due(trainer.global_step):
-            with module.stopwatch.paused(), _in_eval_mode(module.averaged.network):
+            with module.stopwatch.paused(), in_eval_mode(module.averaged.network):
                 self.evaluate(trainer)
 
     def on_fit_end(self, trainer: Trainer, module: Any) -> None:
         if self.is_on:
             module.to(module.model.device)  # Lightning has moved it to the host
-            with _in_eval_mode(module.averaged.network):
+            with in_eval_mode(module.averaged.network):
                 self.finish(trainer)

@@ -1,6 +1,7 @@
-"""Makes every checkpoint of a run a whole model, and exports the last."""
+"""Makes every checkpoint of a run a whole model, and exports an early one and the last."""
 
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from lightning import Callback, Trainer
@@ -11,21 +12,38 @@ from driftlab.storage import formats
 from driftlab.storage.directory import RunDirectory
 from driftlab.storage.saved_model import Header, SavedModel
 
+GUIDE_AT = 8  # autoguidance takes the model as it was an eighth of the way through
+
 
 class Export(Callback):
     def __init__(self, header: Header, base_points: Tensor | None) -> None:
         self.header, self.base_points = header, base_points
+        self.awaits_guide = (
+            header.step < header.config["optim"]["horizon"] / GUIDE_AT if header.step else True
+        )
 
     def on_save_checkpoint(self, trainer: Trainer, module: Any, checkpoint: dict[str, Any]) -> None:
         checkpoint |= formats.checkpoint_extras(self.header, self.base_points, trainer.global_step)
         checkpoint.pop("hyper_parameters", None)  # the header has them, as plain values
         checkpoint["has_ended"] = trainer.should_stop
 
+    def on_train_batch_start(self, trainer: Trainer, module: Any, *_: Any) -> None:
+        path = RunDirectory(trainer.default_root_dir).guide
+        if self.awaits_guide and trainer.global_step >= max(
+            module.optimization.horizon / GUIDE_AT, 1
+        ):
+            self.awaits_guide = False
+            ranks.on_first(lambda: path.exists() or self._write(path, trainer, module))
+
     def on_fit_end(self, trainer: Trainer, module: Any) -> None:
         path = RunDirectory(trainer.default_root_dir).export
-        header = replace(self.header, step=trainer.global_step)
-        saved = SavedModel(header, module.averaged.network.state_dict(), self.base_points)
-        ranks.on_first(lambda: formats.write_export(path, saved))
+        ranks.on_first(lambda: self._write(path, trainer, module))
         for logger in trainer.loggers:
             if hasattr(logger, "log_export"):
                 logger.log_export(path)
+
+    def _write(self, path: Path, trainer: Trainer, module: Any) -> bool:
+        header = replace(self.header, step=trainer.global_step)
+        weights = module.averaged.network.state_dict()
+        formats.write_export(path, SavedModel(header, weights, self.base_points))
+        return True

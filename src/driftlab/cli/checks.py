@@ -12,9 +12,11 @@ from driftlab.runtime.options import (
     Flag,
     Fraction,
     Number,
+    Positive,
     Rule,
     Whole,
     check_option,
+    is_number,
     one_of,
 )
 from driftlab.storage.config_tree import MISSING, Config, assign, is_within, lookup
@@ -37,6 +39,11 @@ def _is_label(value: Any) -> bool:
     return all(isinstance(label, int | str) for label in labels)
 
 
+def _is_interval(value: Any) -> bool:
+    is_pair = isinstance(value, list) and len(value) == 2 and all(map(is_number, value))
+    return is_pair and 0 <= value[0] < value[1] <= 1
+
+
 def _is_devices(value: Any) -> bool:
     return value == "auto" or (type(value) is int and value > 0)
 
@@ -46,6 +53,8 @@ OPTIONS: dict[str, Any] = {
     "num_samples": Count | None,
     "batch_size": Count | None,
     "guidance": Number,
+    "guidance_interval": Annotated[Any, Rule(_is_interval, "two rising numbers from 0 to 1")],
+    "ema_length": Positive | None,
     "strength": Fraction | None,
     "label": Annotated[Any, Rule(_is_label, "a class's name or number, or a list of them")] | None,
     "weights": Annotated[str, one_of("ema", "raw")],
@@ -125,7 +134,7 @@ def normalized(config: Config) -> Config:
     """With absolute paths, so that a stored config still holds in another working directory."""
     config = renamed(config)
     expand_short_names(config)
-    on_hub = ["ckpt", "init", "space.autoencoder"]  # unless there is such a file
+    on_hub = ["ckpt", "init", "guide", "space.autoencoder"]  # unless there is such a file
     on_hub += ["data.path"] * (lookup(config, "data.name") == "hub")
     for key in (*PATH_KEYS, *on_hub):
         value = lookup(config, key)

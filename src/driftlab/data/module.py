@@ -132,8 +132,8 @@ class DataModule(LightningDataModule):
         made = slice(mine.start // block * block, min(-(-mine.stop // block) * block, size))
         generator = keyed_generator(seed, stream, number)
         flips, drops = torch.rand(2, size, generator=generator)[:, made]
-        denoiser = self.model.denoiser
-        t = denoiser.shifted(method.times(size, denoiser, generator))[made].to(self.device)
+        t, r = method.draw_times(size, self.model.denoiser, generator)
+        t, r = t[made].to(self.device), None if r is None else r[made].to(self.device)
 
         x0, condition = self._items(items[made], flips < 0.5 if training and self.flip else None)
         if training and condition is not None:
@@ -146,9 +146,9 @@ class DataModule(LightningDataModule):
 
         x1 = drawn(method.base.sample, "base")
         x0, x1, condition = method.coupling(x0, x1, condition, generator)
-        extra_noise = drawn(standard_normal, "extra noise") if method.target.noisy else None
+        extra_noise = drawn(standard_normal, "extra noise") if method.needs_extra_noise else None
         ours = range(mine.start - made.start, mine.stop - made.start)
-        return Batch(x0, x1, t, condition, extra_noise).take(ours)
+        return Batch(x0, x1, t, condition, extra_noise, r).take(ours)
 
     def _items(self, rows: Tensor, flips: Tensor | None) -> tuple[Tensor, Condition | None]:
         model, space, label = self.model, self.model.space, None

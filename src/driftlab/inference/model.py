@@ -31,6 +31,8 @@ class Model(ModelParts):
         seed: int = 0,
         label: Label = None,
         guidance: float = 1.0,
+        guide: "Model | None" = None,
+        guidance_interval: tuple[float, float] = (0, 1),
         condition: Given = None,
         image: ArrayLike | None = None,
         mask: ArrayLike | None = None,
@@ -50,7 +52,9 @@ class Model(ModelParts):
         starts = None if noise is None else np.asarray(noise)
         given = named_conditions(condition, self.conditions)
         edit = Edit.checked(self.space, image, mask, strength, inpainting)
-        series = SampleSeries(model, sampler, seed, label, guidance, starts, given, edit)
+        series = SampleSeries(
+            model, sampler, seed, label, guidance, starts, given, edit, guide, guidance_interval
+        )
         series.check(count)
         return series.first(count, trajectory)
 

@@ -10,7 +10,7 @@ from torch import Generator, Tensor
 from driftlab.inference.identity import identity_of
 from driftlab.inference.inputs import Edit, cycled
 from driftlab.inference.parts import ModelParts
-from driftlab.process import Clipped, Condition, Denoiser, Guided, NetworkDenoiser
+from driftlab.process import Clipped, Condition, Denoiser, Guided, NetworkDenoiser, Offer
 from driftlab.process.editing import noised
 from driftlab.runtime import signals
 from driftlab.runtime.console import progress_bar
@@ -37,6 +37,8 @@ class SampleSeries:
     noise: np.ndarray | None = None  # the base draws, in place of those that the seed gives
     condition: dict[str, np.ndarray] = field(default_factory=dict)  # their rows repeat in turn
     edit: Edit | None = None
+    guide: ModelParts | None = None  # the weak model. By default it is the unconditional one.
+    guidance_interval: tuple[float, float] = (0, 1)
     stream: str = "base"  # series of different streams share no noise
     spool: Spool = field(default_factory=Spool)
     on_call: Callable[[], None] = lambda: None
@@ -44,10 +46,21 @@ class SampleSeries:
     def __post_init__(self) -> None:
         model, label = self.model, self.label
         require(
-            model.class_names
-            or (label is None and (self.guidance == 1 or model.conditions.spaces)),
-            "label and guidance need a model that was trained with data.conditional=true.",
+            model.class_names or label is None,
+            "label needs a model that was trained with data.conditional=true.",
         )
+        require(
+            self.guidance == 1 or self.guide or model.class_names or model.conditions.spaces,
+            "guidance needs a model that was trained with data.conditional=true, or a weaker "
+            "model as guide=.",
+        )
+        if guide := self.guide:
+            mine, theirs = (
+                identity_of(each.space, each.method.path, each.conditions, each.class_names)
+                for each in (model, guide)
+            )
+            require(mine == theirs, "guide must have the model's data, path and conditions.")
+            guide.denoiser.require({*Offer} - model.denoiser.lacks.keys(), "A guide for this model")
         self.cycle = None
         if label is not None:
             listed = [label] if isinstance(label, int | str | np.integer) else label
@@ -98,16 +111,16 @@ class SampleSeries:
         return self.sampler.evaluations(denoiser) * denoiser.calls_per_evaluation
 
     def identity(self) -> str:
-        options = (
-            self.seed,
-            self.cycle,
-            self.guidance,
-            self.noise,
-            self.stream,
-            self.condition,
-            self.edit,
+        options = self.seed, self.cycle, self.noise, self.stream, self.edit
+        return identity_of(self._flow_identity(), self.sampler, options)
+
+    def _flow_identity(self) -> str:
+        guidance = (
+            float(self.guidance),
+            self.guidance_interval,
+            self.guide and self.guide.identity(),
         )
-        return identity_of(self.model.identity(), self.sampler, options)
+        return identity_of(self.model.identity(), guidance, self.condition)
 
     def labels(self, rows: range) -> Tensor | None:
         if not self.model.class_names:
@@ -140,9 +153,11 @@ class SampleSeries:
             require(x1.isfinite().all(), "noise holds NaN or infinity.")
         return x1.to(model.device)
 
-    def counted(self, condition: Condition | None) -> NetworkDenoiser:
+    def counted(
+        self, condition: Condition | None, other: ModelParts | None = None
+    ) -> NetworkDenoiser:
         """The model's denoiser, with its calls counted and a chance to stop before each."""
-        model = self.model
+        model = other or self.model
 
         def network(x: Tensor, time: Tensor, condition: Condition | None) -> Tensor:
             signals.raise_if_stopped()
@@ -160,7 +175,8 @@ class SampleSeries:
     def denoiser(self, rows: range) -> Denoiser:
         denoiser: Denoiser = self.counted(self.conditions(rows))
         if self.guidance != 1:
-            denoiser = Guided(denoiser, self.counted(None), self.guidance)
+            weak = self.counted(self.conditions(rows) if self.guide else None, self.guide)
+            denoiser = Guided(denoiser, weak, self.guidance, self.guidance_interval)
         if self.edit:
             denoiser = self.edit.denoiser(denoiser, self.model.space, rows, self.model.device)
         can_clip = self.model.space.is_bounded and denoiser.is_affine
@@ -173,8 +189,7 @@ class SampleSeries:
             return 0
         trial = replace(self, seed=0, label=None, noise=None, stream="fitting")
         denoiser = trial.denoiser(rows)
-        model = self.model.identity()
-        key = identity_of(PREPARATION_VERSION, model, float(self.guidance), self.condition)
+        key = identity_of(PREPARATION_VERSION, self._flow_identity())
 
         def recall(name: str, make: Callable[[], Tensors]) -> Tensors:
             return cached("solvers", f"{key}-{name}", make) if remember else make()

@@ -8,6 +8,7 @@ from driftlab.jobs.job import Job
 from driftlab.storage.config_tree import Config, is_within
 
 SPATIAL_BATCH_SIZE = 32  # more gives fewer updates in the same time, for little gain in each
+SMOOTH_TIME_SCALE = 10.0  # for a method that differentiates the network in time
 LARGEST_FOR_A_UNET = 48 * 48  # pixels. From here on, the transformer learns sooner.
 
 
@@ -22,6 +23,9 @@ def choose_model(job: Job, config: Config, space: Config) -> None:
         config["model"] = choice("model", name)
         if sides and not job.sets("data.batch_size", "experiment"):
             config["data"]["batch_size"] = min(config["data"]["batch_size"], SPATIAL_BATCH_SIZE)
+    is_new = not (config["init"] or job.sets("model.time_scale"))
+    if is_new and config["method"].get("span_every") and "time_scale" in config["model"]:
+        config["model"]["time_scale"] = SMOOTH_TIME_SCALE
     if config["model"].get("spectral_skip", False) is None:
         config["model"]["spectral_skip"] = are_measurements
 

@@ -104,9 +104,11 @@ def build_model(
         pieces["base"] = Points(base_points)
     conditions = ConditionSpace({n: build(node, n) for n, node in header.conditions.items()})
     options: Config = conditions.network_options(space.shape)
+    if pieces.get("span_every"):
+        options["spans"] = True
     require(
         options.keys() <= parameters_of(target_of(config["model"], "model")).keys(),
-        f"The data has conditions, so the network must take {' and '.join(options)}, and "
+        f"For this method and data the network must take {' and '.join(options)}, and "
         f"{config['model']['_target_']} does not.",
     )
     with seeded(config.get("seed", 0), "weights"):
@@ -142,6 +144,8 @@ def load_initial_weights(model: Model, init: SavedModel) -> None:
         _node(build(node, name)) for name, node in init.header.conditions.items()
     ]
     afresh = CLASS_WEIGHTS * has_new_classes + CONDITION_WEIGHTS * has_new_conditions
+    if bool(model.method.span_every) != bool(init.header.config["method"].get("span_every")):
+        afresh += ("conditioning.span.",)
     weights = {name: value for name, value in init.weights.items() if not name.startswith(afresh)}
     weights |= {name: value for name, value in own.items() if name.startswith(afresh)}
     load_weights(model, weights)

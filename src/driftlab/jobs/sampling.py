@@ -15,6 +15,7 @@ from PIL import Image
 from driftlab.data import Dataset, given
 from driftlab.data.held_out import given_at, unseen_rows
 from driftlab.inference.inputs import Edit, named_conditions
+from driftlab.inference.model import Model
 from driftlab.inference.series import SampleSeries
 from driftlab.jobs import building, rehearsal
 from driftlab.jobs.instantiation import build
@@ -30,8 +31,10 @@ from driftlab.runtime.files import read_json
 from driftlab.storage.cache import Spool
 from driftlab.storage.config_file import write_config
 from driftlab.storage.config_tree import Config, without
+from driftlab.storage.directory import RunDirectory
 from driftlab.storage.formats import read_model
 from driftlab.storage.sample_files import write_npz
+from driftlab.storage.snapshots import rebuilt_average
 
 VIEWS = (views.classes, views.interpolation, views.animation)
 
@@ -69,6 +72,11 @@ class Sampling:
         saved = read_model(config["ckpt"], config["trust"], config["weights"])
         self.header, self.run = saved.header, directory_for(job, "samples")
         config["sampler"] = _sampler_config(config["sampler"], saved.header.config["sampler"])
+        self.home = RunDirectory.holding(Path(config["ckpt"]))
+        if length := config["ema_length"]:
+            require(self.home and config["weights"] == "ema", "ema_length needs a run directory.")
+            assert self.home
+            saved.weights |= rebuilt_average(self.home, saved.header.step, length)
         self.model = model = building.restore_model(saved, device, settings["precision"])
         model.sampler = build(config["sampler"], "sampler")
         model.max_batch_size = config["batch_size"]
@@ -107,6 +115,7 @@ class Sampling:
             config["inpainting"],
         )
         options = {key: config[key] for key in ("seed", "label", "guidance")}
+        options |= {"guide": self._guide(), "guidance_interval": tuple(config["guidance_interval"])}
         series = SampleSeries(
             model, model.sampler, noise=noise, condition=condition, edit=edit, **options
         )
@@ -124,6 +133,18 @@ class Sampling:
             ), count
         series.check(count)
         return series, count
+
+    def _guide(self) -> Model | None:
+        """A model with nothing to drop is guided by its own early self."""
+        config, model = self.config, self.model
+        source, is_conditional = config["guide"], model.class_names or model.conditions.spaces
+        require(not source or config["guidance"] != 1, "guide needs a guidance other than 1.")
+        if not (source or is_conditional) and config["guidance"] != 1 and self.home:
+            source = self.home.guide.exists() and str(self.home.guide)
+        if not source:
+            return None
+        saved = read_model(source, config["trust"])
+        return building.restore_model(saved, model.device, config["trainer"]["precision"])
 
     def _reference_data(self) -> Dataset:
         asked, data = self.config["data"], dict(self.header.config.get("data", {}))

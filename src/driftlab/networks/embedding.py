@@ -12,12 +12,23 @@ class Conditioning(nn.Module):
     frequencies: Tensor
 
     def __init__(
-        self, sinusoids: int, width: int, num_classes: int, time_scale: float, vector_size: int = 0
+        self,
+        sinusoids: int,
+        width: int,
+        num_classes: int,
+        time_scale: float,
+        vector_size: int = 0,
+        spans: bool = False,
     ) -> None:
         super().__init__()
         exponents = torch.arange(sinusoids // 2) / (sinusoids // 2)
         self.register_buffer("frequencies", time_scale * 1e-4**exponents, persistent=False)
         self.time = nn.Sequential(nn.Linear(sinusoids, width), nn.SiLU(), nn.Linear(width, width))
+        self.span = None
+        if spans:  # it starts at nothing, so that a trained flow is a good start
+            self.span = nn.Sequential(
+                nn.Linear(sinusoids, width), nn.SiLU(), zeroed(nn.Linear(width, width))
+            )
         self.classes = None
         if num_classes:
             self.classes = nn.Embedding(num_classes + 1, width)  # row 0 stands for "no label"
@@ -30,14 +41,21 @@ class Conditioning(nn.Module):
 
     def forward(self, time: Tensor, given: Conditions) -> Tensor:
         label = given.label
-        angles = time[:, None] * self.frequencies  # elementwise, so autocast leaves it float32
-        embedding = self.time(torch.cat([angles.cos(), angles.sin()], dim=1))
+        if self.span is None:
+            embedding = self.time(self._sinusoids(time))
+        else:
+            time, span = time.unbind(1)
+            embedding = self.time(self._sinusoids(time)) + self.span(self._sinusoids(span))
         if self.classes is not None:
             row = torch.zeros_like(time, dtype=torch.long) if label is None else label - NO_LABEL
             embedding = embedding + self.classes(row)
         if self.vector is not None and given.vector is not None:
             embedding = embedding + self.vector(given.vector)
         return nn.functional.silu(embedding)
+
+    def _sinusoids(self, time: Tensor) -> Tensor:
+        angles = time[:, None] * self.frequencies  # elementwise, so autocast leaves it float32
+        return torch.cat([angles.cos(), angles.sin()], dim=1)
 
 
 def zeroed(layer: nn.Module) -> nn.Module:

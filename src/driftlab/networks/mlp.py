@@ -19,6 +19,7 @@ class MLP(nn.Module):
         time_scale: float = 100.0,
         max_columns: int | None = None,
         vector_size: int = 0,
+        spans: bool = False,
     ) -> None:
         super().__init__()
         require(len(shape) == 1, f"The MLP takes vectors, not items of shape {tuple(shape)}.")
@@ -28,7 +29,9 @@ class MLP(nn.Module):
             "grows as their square. If each row is a signal, pass data.layout=nl.",
         )
         width = max(width, 2 * shape[0])  # narrower than x, it could not pass the noise through
-        self.conditioning = Conditioning(64, EMBEDDING_WIDTH, num_classes, time_scale, vector_size)
+        self.conditioning = Conditioning(
+            64, EMBEDDING_WIDTH, num_classes, time_scale, vector_size, spans
+        )
         self.stem = nn.Linear(shape[0], width)
         self.condition_stem = nn.Linear(vector_size, width, bias=False) if vector_size else None
         self.modulations = nn.ModuleList(

@@ -67,6 +67,7 @@ class Transformer(nn.Module):
         dropout: Fraction = 0.0,
         time_scale: float = 100.0,
         vector_size: int = 0,
+        spans: bool = False,
         field_channels: int = 0,
     ) -> None:
         super().__init__()
@@ -91,7 +92,7 @@ class Transformer(nn.Module):
         self.register_buffer("sin", torch.cat([-angles.sin(), angles.sin()], -1), persistent=False)
         self.positions = nn.Parameter(0.02 * torch.randn(math.prod(grid), width))
 
-        self.conditioning = Conditioning(128, width, num_classes, time_scale, vector_size)
+        self.conditioning = Conditioning(128, width, num_classes, time_scale, vector_size, spans)
         self.modulation = zeroed(nn.Linear(width, 8 * width))
         self.stem = nn.Linear(places * shape[0], width)
         self.condition_stem = None

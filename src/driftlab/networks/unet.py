@@ -50,6 +50,7 @@ class UNet(nn.Module):
         time_scale: float = 100.0,
         spectral_skip: bool | None = False,
         vector_size: int = 0,
+        spans: bool = False,
         field_channels: int = 0,
     ) -> None:
         super().__init__()
@@ -65,7 +66,7 @@ class UNet(nn.Module):
             return built
 
         self.conditioning = Conditioning(
-            channels, 4 * channels, num_classes, time_scale, vector_size
+            channels, 4 * channels, num_classes, time_scale, vector_size, spans
         )
         self.stem = convolution(dimensions, shape[0], channels)
         self.condition_stem = None

@@ -9,6 +9,6 @@ from driftlab.process import Batch, NetworkDenoiser, squared_error
 class Diffusion(Objective):
     def loss(self, denoiser: NetworkDenoiser, batch: Batch) -> Tensor:
         """Regression on the denoiser's target: noise (eq. 14), x0, v or the previous step."""
-        x_t, _ = denoiser.path.interpolate(batch.x0, batch.x1, batch.t)
+        x_t, _ = denoiser.path.points(batch)
         target = denoiser.target.value(denoiser.affine_path, batch)
         return squared_error(denoiser.given(batch.condition).predict(x_t, batch.t), target)

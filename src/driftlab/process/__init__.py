@@ -3,9 +3,10 @@
 from driftlab.process.bases import Annulus, Base, Gaussian, Points
 from driftlab.process.batch import Batch
 from driftlab.process.conditions import NO_LABEL, Condition, Conditions
-from driftlab.process.couplings import Coupling, Independent, OptimalTransport, Reflow
-from driftlab.process.denoiser import Clipped, Denoiser, Guided, Offer
+from driftlab.process.couplings import Coupling, Entropic, Independent, OptimalTransport, Reflow
+from driftlab.process.denoiser import Clipped, Denoiser, Offer
 from driftlab.process.exact import ExactDenoiser, GaussianMixture
+from driftlab.process.guidance import Guided
 from driftlab.process.losses import (
     EdmWeighting,
     MinSnrWeighting,
@@ -18,6 +19,7 @@ from driftlab.process.method import Method
 from driftlab.process.network_denoiser import NetworkDenoiser
 from driftlab.process.paths import (
     AffinePath,
+    Bridge,
     Linear,
     Path,
     Schedule,

@@ -13,6 +13,7 @@ class Batch(NamedTuple):
     t: Tensor  # float64, of shape (batch,)
     condition: Condition | None = None
     extra_noise: Tensor | None = None
+    r: Tensor | None = None  # a second time, at most t, for a method that spans two
 
     @property
     def label(self) -> Condition | None:

@@ -3,11 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 
+import numpy as np
 import torch
 from torch import Generator, Tensor
 
 from driftlab.process.conditions import Condition, Conditions, dropped, groups_of, is_dropped
-from driftlab.runtime.options import Count
+from driftlab.runtime.options import Count, Positive
 
 Pairs = tuple[Tensor, Tensor, Condition | None]  # x0, x1, condition
 # (count, network calls for each): samples of the model given by init=, with their base draws.
@@ -46,15 +47,18 @@ class Independent(Coupling):
         return x0, x1, condition
 
 
-class OptimalTransport(Coupling):
-    """The permutation of x1 with the least total squared distance to x0 (Tong et al.).
+class Matching(Coupling):
+    """Chooses an x1 for each x0 by squared distance.
 
-    It permutes only among equal conditions, so that each still meets the whole base.
-    The cost grows as the cube of the rows, so a large batch is matched in blocks.
+    It chooses only among equal conditions, so that each still meets the whole base. The cost grows
+    as the cube of the rows, so a large batch is matched in blocks.
     """
 
-    def __init__(self, block_size: Count | None = 256) -> None:
-        self.block_size = block_size
+    rows_matched: int | None
+
+    @abstractmethod
+    def match(self, cost: np.ndarray, generator: Generator | None) -> np.ndarray:
+        """A column for each row."""
 
     def __call__(
         self,
@@ -63,10 +67,8 @@ class OptimalTransport(Coupling):
         condition: Condition | None = None,
         generator: Generator | None = None,
     ) -> Pairs:
-        from scipy.optimize import linear_sum_assignment  # slow to import
-
         classes = torch.zeros(len(x0)) if condition is None else groups_of(condition).cpu()
-        order, size = torch.arange(len(x0)), self.block_size or len(x0)
+        order, size = torch.arange(len(x0)), self.rows_matched or len(x0)
         for start in range(0, len(x0), size):
             block = slice(start, start + size)
             # Squared norms are the same under every permutation, but with them the solver's
@@ -76,9 +78,43 @@ class OptimalTransport(Coupling):
             values, counts = classes[block].unique(return_counts=True)
             for value in values[counts > 1]:
                 rows = (classes[block] == value).nonzero()[:, 0]
-                match = linear_sum_assignment(cost[rows][:, rows].numpy())[1]
+                match = self.match(cost[rows][:, rows].numpy(), generator)
                 order[start + rows] = start + rows[match]
         return x0, x1[order.to(x1.device)], condition
+
+
+class OptimalTransport(Matching):
+    """The permutation of x1 with the least total squared distance to x0 (Tong et al.)."""
+
+    def __init__(self, block_size: Count | None = 256) -> None:
+        self.block_size = self.rows_matched = block_size
+
+    def match(self, cost: np.ndarray, generator: Generator | None) -> np.ndarray:
+        from scipy.optimize import linear_sum_assignment  # slow to import
+
+        return linear_sum_assignment(cost)[1]
+
+
+class Entropic(Matching):
+    """Every x0 draws its x1 from Sinkhorn's plan. The draws need the whole batch on each rank."""
+
+    rows_matched = 256
+
+    def __init__(self, epsilon: Positive = 0.1) -> None:
+        self.epsilon = epsilon
+
+    def match(self, cost: np.ndarray, generator: Generator | None) -> np.ndarray:
+        import ot  # slow to import
+
+        # Less the exact problem's duals, the cost has the same plan, and a zero in every row and
+        # column. So the kernel cannot underflow, however small epsilon is.
+        equal = ot.unif(len(cost))
+        duals = ot.emd(equal, equal, cost, log=True)[1]
+        reduced = (cost - duals["u"][:, None] - duals["v"]).clip(0)
+        plan = ot.sinkhorn(
+            equal, equal, reduced, self.epsilon, numItermax=200, stopThr=1e-4, warn=False
+        )
+        return torch.multinomial(torch.from_numpy(plan), 1, generator=generator)[:, 0].numpy()
 
 
 class Reflow(Coupling):

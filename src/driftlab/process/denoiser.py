@@ -1,4 +1,4 @@
-"""All that a sampler sees of a model, and the wrappers that guide and clip it."""
+"""All that a sampler sees of a model, and the wrapper that clips it."""
 
 import enum
 from collections.abc import Iterable
@@ -22,6 +22,7 @@ class Offer(enum.Enum):
     ENDPOINTS = "estimates of x0 and x1"
     SCORE = "a score"
     JUMP = "a jump to data"
+    MEAN_VELOCITY = "a mean velocity"
 
 
 class Denoiser:
@@ -36,6 +37,7 @@ class Denoiser:
         self.t_min, self.t_max, self.default_grid = path.t_min, path.t_max, path.default_grid
         # What this denoiser does not offer, each with the reason that a refusal gives.
         self.lacks = {Offer.JUMP: "only a consistency model learns one"}
+        self.lacks[Offer.MEAN_VELOCITY] = "only method=meanflow learns one"
         self.is_affine = isinstance(path, AffinePath)
         if not self.is_affine:
             reason = "its path is not of the form alpha x0 + sigma x1"
@@ -78,6 +80,10 @@ class Denoiser:
         x0, x1 = self.endpoints(x, t)
         return combine(d_alpha, x0, d_sigma, x1)
 
+    def mean_velocity(self, x: Tensor, t: Time, r: Time) -> Tensor:
+        """(x_t - x_r) / (t - r), along the flow."""
+        raise NotImplementedError
+
     def score(self, x: Tensor, t: Time) -> Tensor:
         """Tweedie's formula: grad log p_t(x) = -E[x1 | x] / sigma."""
         self.require([Offer.SCORE], "Tweedie's formula")
@@ -96,25 +102,8 @@ class Wrapper(Denoiser):
         self.default_grid = inner.default_grid
         self.is_approximate, self.shift = inner.is_approximate, inner.shift
 
-
-class Guided(Wrapper):
-    """Classifier-free guidance (Ho and Salimans). Strength 1 is the conditional model itself."""
-
-    def __init__(self, conditional: Denoiser, unconditional: Denoiser, strength: float) -> None:
-        super().__init__(conditional)
-        self.unconditional = unconditional
-        self.strength = strength
-        self.calls_per_evaluation += unconditional.calls_per_evaluation
-
-    def endpoints(self, x: Tensor, t: Time) -> tuple[Tensor, Tensor]:
-        (free_x0, free_x1), (x0, x1) = (
-            self.unconditional.endpoints(x, t),
-            self.inner.endpoints(x, t),
-        )
-        return free_x0.lerp(x0, self.strength), free_x1.lerp(x1, self.strength)
-
-    def velocity(self, x: Tensor, t: Time) -> Tensor:
-        return self.unconditional.velocity(x, t).lerp(self.inner.velocity(x, t), self.strength)
+    def mean_velocity(self, x: Tensor, t: Time, r: Time) -> Tensor:
+        return self.inner.mean_velocity(x, t, r)
 
 
 class Clipped(Wrapper):

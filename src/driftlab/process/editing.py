@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from driftlab.process.denoiser import Denoiser, Time, Wrapper, as_time
+from driftlab.process.denoiser import Denoiser, Offer, Time, Wrapper, as_time
 from driftlab.process.paths import AffinePath, combine, per_sample
 
 LAST_TIME = 1e-3  # the pull towards the known values is infinite at t = 0
@@ -40,6 +40,9 @@ class Replaced(Wrapper):
         super().__init__(inner)
         self.known, self.redraw, self.is_approximate = known, redraw, True
         self.t_min = max(self.t_min, LAST_TIME)
+        self.lacks = self.lacks | {
+            Offer.MEAN_VELOCITY: "a mask needs many steps (use sampler=auto)"
+        }
 
     def estimate(self, x: Tensor, t: Time) -> tuple[Tensor, Tensor, Tensor]:
         """The model's own estimates of x0 and x1, and a better one of x0."""

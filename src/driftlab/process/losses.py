@@ -52,5 +52,5 @@ def squared_error(prediction: Tensor, target: Tensor) -> Tensor:
 
 def flow_matching_loss(denoiser: NetworkDenoiser, batch: Batch) -> Tensor:
     """The loss of `objectives.FlowMatching`, for a training loop without Lightning."""
-    x_t, velocity = denoiser.path.interpolate(batch.x0, batch.x1, batch.t)
+    x_t, velocity = denoiser.path.points(batch)
     return squared_error(denoiser.given(batch.condition).velocity(x_t, batch.t), velocity)

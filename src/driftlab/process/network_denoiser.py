@@ -8,12 +8,16 @@ import torch
 from torch import Tensor
 
 from driftlab.process.conditions import Condition
-from driftlab.process.denoiser import Denoiser, Time, as_time
+from driftlab.process.denoiser import Denoiser, Offer, Time, as_time
 from driftlab.process.paths import AffinePath, Path, combine, per_sample
 from driftlab.process.targets import Data, Target, Velocity
 from driftlab.runtime.errors import require
 
 Network = Callable[[Tensor, Tensor, Any], Tensor]  # (x, time, condition) -> like x
+
+
+def _for_each(time: Tensor, x: Tensor) -> Tensor:
+    return time.to(x) if time.ndim else x.new_full((len(x),), float(time))
 
 
 class Scalings(NamedTuple):
@@ -110,7 +114,13 @@ class NetworkDenoiser(Denoiser):
             return self.predict(x, t)
         return super().velocity(x, t)
 
-    def _run(self, x: Tensor, t: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def mean_velocity(self, x: Tensor, t: Time, r: Time) -> Tensor:
+        skip, scale, output = self._run(x, as_time(t), as_time(t) - as_time(r))
+        return combine(skip, x, scale, output) if self.preconditioned else output
+
+    def _run(
+        self, x: Tensor, t: Tensor, span: Tensor | None = None
+    ) -> tuple[Tensor, Tensor, Tensor]:
         """The skip and output scalings, and the network's raw output."""
         skip, scale = torch.zeros_like(t), torch.ones_like(t)
         if self.preconditioned:
@@ -121,7 +131,9 @@ class NetworkDenoiser(Denoiser):
         if self.predicts_data:  # then every path is the linear one, rescaled, and so is its time
             alpha, sigma, _, _ = self.affine_path.schedule(t)
             time = sigma / (alpha + sigma)
-        time = time.to(x) if time.ndim else x.new_full((len(x),), float(time))
+        time = _for_each(time, x)
+        if Offer.MEAN_VELOCITY not in self.lacks:  # its network takes t - r as a second column
+            time = torch.stack([time, 0 * time if span is None else _for_each(span, x)], dim=1)
         with torch.autocast(x.device.type, torch.bfloat16, enabled=self.dtype == torch.bfloat16):
             output = self.network(x, time, self.condition)
         return skip, scale, output.to(x.dtype)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from driftlab.process.batch import Batch
 from driftlab.runtime.errors import require
 
 # sigma / alpha beyond which dividing by alpha or sigma magnifies a network's error too much.
@@ -43,10 +44,15 @@ class Path(ABC):
     t_min: float = 0.0
     t_max: float = 1.0
     default_grid: str = "uniform"
+    noisy: bool = False  # needs Batch.extra_noise
 
     @abstractmethod
     def interpolate(self, x0: Tensor, x1: Tensor, t: Tensor) -> tuple[Tensor, Tensor]:
         """x_t and dx/dt for batches x0 and x1, at times t of shape (batch,)."""
+
+    def points(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        """x_t and dx/dt for a training batch."""
+        return self.interpolate(batch.x0, batch.x1, batch.t)
 
     def time_input(self, t: Tensor) -> Tensor:
         """The time as the network sees it, in [0, 1]."""
@@ -55,6 +61,26 @@ class Path(ABC):
     def end_scale(self, t: float) -> float:
         """What a unit-scale draw is multiplied by to stand in for x_t near t = 1."""
         return 1.0
+
+
+class Bridge(Path):
+    """A straight line, plus s sqrt(t (1 - t)) z, where epsilon = 2 s^2 (Tong et al., eq. 20)."""
+
+    noisy = True
+
+    def __init__(self, epsilon: float = 0.1) -> None:
+        require(epsilon >= 0, f"The bridge's epsilon cannot be negative, but is {epsilon}.")
+        self.s = math.sqrt(epsilon / 2)
+
+    def interpolate(self, x0: Tensor, x1: Tensor, t: Tensor) -> tuple[Tensor, Tensor]:
+        return combine(1 - t, x0, t, x1), x1 - x0
+
+    def points(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        assert batch.extra_noise is not None
+        (x, velocity), t, z = super().points(batch), batch.t, self.s * batch.extra_noise
+        spread = (t * (1 - t)).sqrt()
+        slope = (1 - 2 * t) / (2 * spread.clamp(min=0.01))  # which is infinite at the ends
+        return x + per_sample(spread, x) * z, velocity + per_sample(slope, x) * z
 
 
 class AffinePath(Path):

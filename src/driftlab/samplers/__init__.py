@@ -6,6 +6,7 @@ from driftlab.samplers.consistency import Consistency
 from driftlab.samplers.fitted import Fitted
 from driftlab.samplers.grids import time_grid
 from driftlab.samplers.likelihood import invert, log_likelihood
+from driftlab.samplers.mean_flow import MeanFlow
 from driftlab.samplers.multistep import DPMPlusPlus, UniPC
 from driftlab.samplers.ode import Dopri5, Euler, Heun, Midpoint
 from driftlab.samplers.sampler import Sampler

@@ -17,7 +17,8 @@ OUTPUTS = Path("outputs")
 LOCK_SECONDS = 15  # time for a job that is being requeued to finish its last save
 HELD_LOCKS = ExitStack()
 OWN_FILES = ("config.yaml", "summary.json", "metrics.csv", "checkpoints", "model.safetensors",
-    "previews", "samples.npz", "samples.png", "trajectories.npz", "images",
+    "previews", "guide.safetensors", "snapshots",
+    "samples.npz", "samples.png", "trajectories.npz", "images",
     "reflow-pairs.safetensors", "classes.png", "interpolation.png", "animation.gif")  # fmt: skip
 
 
@@ -31,6 +32,8 @@ class RunDirectory:
         self.picture = self.path / "samples.png"
         self.checkpoints = self.path / "checkpoints"
         self.last_checkpoint = self.checkpoints / "last.ckpt"
+        self.guide = self.path / "guide.safetensors"
+        self.snapshots = self.path / "snapshots"
         self.previews = self.path / "previews"
         self.unfinished = self.path / UNFINISHED  # batches that a stopped job need not draw again
 
@@ -70,9 +73,16 @@ class RunDirectory:
         """Copy all that going on from here would replace."""
         aside = self.path / f"{name}-{uuid.uuid4().hex[:4]}"
         aside.mkdir()
-        for folder in filter(Path.exists, (self.checkpoints, self.previews)):
+        for folder in filter(Path.exists, (self.checkpoints, self.previews, self.snapshots)):
             shutil.copytree(folder, aside / folder.name)
-        for file in (self.config, self.metrics, self.summary, self.export, self.picture):
+        for file in (
+            self.config,
+            self.metrics,
+            self.summary,
+            self.export,
+            self.guide,
+            self.picture,
+        ):
             if file.exists():
                 shutil.copy(file, aside)
         return aside

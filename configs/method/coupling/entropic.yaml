@@ -1,0 +1,2 @@
+_target_: driftlab.process.Entropic
+epsilon: 0.1  # on squared distance

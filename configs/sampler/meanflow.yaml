@@ -1,0 +1,5 @@
+_target_: driftlab.samplers.MeanFlow
+steps: null
+nfe: null
+grid: null
+clip: false
