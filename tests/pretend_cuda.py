@@ -23,12 +23,18 @@ MAY_MIX = {"copy_", "__getitem__", "__setitem__", "__set__", "_has_compatible_sh
 waits = Counter()  # for which a real training thread would stand still
 
 
+def _storage(tensor):
+    while torch._C._functorch.is_functorch_wrapped_tensor(tensor):  # as under torch.func.jvp
+        tensor = torch._C._functorch.get_unwrapped(tensor)
+    return tensor.untyped_storage()
+
+
 def is_marked(tensor):
-    return getattr(tensor.untyped_storage(), "is_on_gpu", False)
+    return getattr(_storage(tensor), "is_on_gpu", False)
 
 
 def marked(tensor):
-    tensor.untyped_storage().is_on_gpu = True
+    _storage(tensor).is_on_gpu = True
     return tensor
 
 

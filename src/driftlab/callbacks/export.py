@@ -18,9 +18,9 @@ GUIDE_AT = 8  # autoguidance takes the model as it was an eighth of the way thro
 class Export(Callback):
     def __init__(self, header: Header, base_points: Tensor | None) -> None:
         self.header, self.base_points = header, base_points
-        self.awaits_guide = (
-            header.step < header.config["optim"]["horizon"] / GUIDE_AT if header.step else True
-        )
+
+    def on_train_start(self, trainer: Trainer, module: Any) -> None:
+        self.awaits_guide = not self._is_past_guide(trainer.global_step - 1, module)
 
     def on_save_checkpoint(self, trainer: Trainer, module: Any, checkpoint: dict[str, Any]) -> None:
         checkpoint |= formats.checkpoint_extras(self.header, self.base_points, trainer.global_step)
@@ -29,9 +29,7 @@ class Export(Callback):
 
     def on_train_batch_start(self, trainer: Trainer, module: Any, *_: Any) -> None:
         path = RunDirectory(trainer.default_root_dir).guide
-        if self.awaits_guide and trainer.global_step >= max(
-            module.optimization.horizon / GUIDE_AT, 1
-        ):
+        if self.awaits_guide and self._is_past_guide(trainer.global_step, module):
             self.awaits_guide = False
             ranks.on_first(lambda: path.exists() or self._write(path, trainer, module))
 
@@ -41,6 +39,10 @@ class Export(Callback):
         for logger in trainer.loggers:
             if hasattr(logger, "log_export"):
                 logger.log_export(path)
+
+    @staticmethod
+    def _is_past_guide(step: int, module: Any) -> bool:
+        return step >= module.optimization.horizon / GUIDE_AT
 
     def _write(self, path: Path, trainer: Trainer, module: Any) -> bool:
         header = replace(self.header, step=trainer.global_step)

@@ -69,7 +69,7 @@ def describe(config: Config, dataset: Dataset, init: SavedModel | None = None) -
     )
     is_same_space = init and init.header.config.get("space", {}) == config.get("space", {})
     if init and is_same_space and init.header.data_fingerprint == dataset.fingerprint:
-        return replace(init.header, config=config, class_counts=class_counts)  # as measured then
+        return replace(init.header, config=config, class_counts=class_counts, step=0)
     space = dataset.space(rows)
     if config.get("space"):
         items = dataset.take(rows[np.linspace(0, len(rows) - 1, 16).astype(int)])
