@@ -10,6 +10,7 @@ defaults:
   - data: null
 
 ckpt: null  # a run directory, a checkpoint, an exported model or a Hugging Face model id
+samples: null  # in place of ckpt: a folder or an array to score against data=
 weights: ema  # or raw
 ema_length: null  # another average, as a share of the run, if it had callbacks=snapshots
 trust: null  # modules of your own that the stored config may name

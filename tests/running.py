@@ -12,7 +12,7 @@ from unittest import mock
 import numpy as np
 import torch
 
-from driftlab.cli import commands
+from driftlab.cli import commands, tools
 from driftlab.runtime import signals
 
 ROOT = Path(__file__).parents[1]
@@ -34,6 +34,14 @@ def train(*arguments):
 
 def sample(*arguments):
     _call(commands.sample, arguments)
+
+
+def report(*arguments):
+    _call(tools.report, arguments)
+
+
+def export(*arguments):
+    _call(tools.export, arguments)
 
 
 def refusal(command, *arguments, capsys):

@@ -8,3 +8,4 @@ head_channels: 64
 dropout: 0.1
 time_scale: 100.0
 spectral_skip: null  # a learned linear filter beside the network; by default, for measurements
+equal_groups: true  # in every normalisation, so that it can be exported to diffusers

@@ -1,5 +1,3 @@
-import base64
-import html
 import re
 import shutil
 import signal
@@ -22,8 +20,6 @@ from running import (
 )
 
 from driftlab.cli import commands
-from driftlab.reports.sweep_report import report
-from driftlab.runtime.files import write_json
 
 SCORED = [*SPIRAL, "metrics=pixel", "metrics.num_samples=50", "trainer.max_steps=3"]
 
@@ -40,7 +36,10 @@ def test_each_job_has_its_own_devices_directory_and_wandb_run_and_a_failure_stop
     assert [row["status"] for row in results] == ["finished", "failed", "finished"]
     assert "trainer.devices must be" in results[1]["reason"]
     assert float(results[2]["w1_50"]) == summary(sweep / "2")["w1_50"]
-    (table,) = sweep.glob("wandb/offline-run-*/files/media/table/**/*.json")
+    media = sweep.glob("wandb/offline-run-*/files/media/*/*/*")
+    files = {file.name.partition("_")[0]: file for file in media}
+    assert {"results", "table", "charts"} <= files.keys()
+    table = files["results"]
     assert "trainer.devices must be" in table.read_text()
 
 
@@ -80,7 +79,7 @@ def test_a_sampling_sweep_reports_an_invalid_cell_with_its_reason(trained):
         )
     page = Path("sweep/report.html").read_text()
     assert "makes noise depend on data" in page
-    assert base64.b64encode(Path("sweep/1/samples.png").read_bytes()).decode() in page
+    assert 'alt="Samples" src="data:image/png' in page
     assert not re.search(r'(src|href)="(?!data:)', page)
 
 
@@ -129,37 +128,3 @@ def test_submitit_requeues_a_job_and_it_resumes(trained):
     finish(process)
     assert "from step" in "".join(log.read_text() for log in Path("sweep/.submitit").rglob("*.out"))
     assert_identical("sweep/0", trained(*options))
-
-
-def job(name, settings, score, samples=100):
-    facts = {
-        "scores": ["fd"],
-        "fd": score,
-        "protocol": {"num_samples": samples},
-        "nfe": 5,
-        "seconds": 1,
-    }
-    write_json(Path(name, "summary.json"), facts)
-    return {"settings": settings, "directory": name, "reason": None}
-
-
-def test_the_report_averages_seeds_and_ranks_within_a_protocol():
-    records = [
-        job("a", {"method": "worse", "seed": "0"}, 4.0),
-        job("b", {"method": "worse", "seed": "1"}, 6.0),
-        job("c", {"method": "better", "seed": "0"}, 3.0),
-        job("d", {"method": "other", "seed": "0"}, 1.0, samples=7),
-    ]
-    report(Path.cwd(), records)
-    first, second = re.findall(r"<table>(.*?)</table>", Path("report.html").read_text(), re.S)
-    assert first.index("better") < first.index("worse") and "5 ± 1.4" in first
-    assert "other" in second and "other" not in first
-
-
-def test_a_users_text_stays_text(capsys):
-    hostile = ["=1+1", "<script>x</script>", "[/bold] $\\x$"]
-    report(Path.cwd(), [job(str(i), {"label": text}, 1.0) for i, text in enumerate(hostile)])
-    page = Path("report.html").read_text()
-    assert "<script>" not in page and all(text in html.unescape(page) for text in hostile)
-    assert [row["label"] for row in rows(".", "results.csv")] == ["'=1+1", *hostile[1:]]
-    assert hostile[2] in capsys.readouterr().out

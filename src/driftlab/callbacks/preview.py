@@ -31,8 +31,7 @@ class Preview(Evaluation):
         return super().is_due(step) or (self.is_automatic and step == FIRST_STEP)
 
     def evaluate(self, trainer: Trainer) -> None:
-        self.latest = self.run.previews / f"step-{trainer.global_step:07d}.png"
-        model, count = self.module.model, self.num_samples or 1
+        model, count, run = self.module.model, self.num_samples or 1, self.run
         rows = unseen_rows(self.dataset)
         shown = (
             min(pictures.CONDITIONS_SHOWN, count)
@@ -47,15 +46,17 @@ class Preview(Evaluation):
             series.prepare(remember=False)
             samples = series.first(pictures.shown_count(series, count))
             real = self.dataset.take(rows).numpy()
-            pictures.save(pictures.picture(series, samples, real=real), self.latest)
+            pictures.save_for_run(pictures.exhibit_of(series, samples, real=real), model.space, run)
+            copy_file(run.picture, run.previews / f"step-{trainer.global_step:07d}.png")
 
         ranks.on_first(draw)
         logger: Any
         for logger in trainer.loggers:
             if hasattr(logger, "log_image"):
-                logger.log_image("samples/preview", [str(self.latest)], trainer.global_step - 1)
+                logger.log_image(
+                    "samples/preview", [str(run.picture_to_share)], trainer.global_step - 1
+                )
 
     def finish(self, trainer: Trainer) -> None:
         self.evaluate(trainer)
-        ranks.on_first(lambda: copy_file(self.latest, self.run.picture))
         console.print(f"Picture: {self.run.picture}")

@@ -1,7 +1,6 @@
 """The FID callback, for any metric. `sample.py` at seed 0 gives the closing score again."""
 
 from contextlib import suppress
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +18,7 @@ from driftlab.runtime.errors import DriftlabError
 from driftlab.runtime.files import read_json, write_json
 from driftlab.runtime.options import Whole
 from driftlab.storage.cache import Spool
+from driftlab.storage.config_tree import without
 
 
 class Scoring(Evaluation):
@@ -36,27 +36,28 @@ class Scoring(Evaluation):
         assert self.metric
         series = self.quick_series(**self._given(self.metric.periodic_samples))
         ranks.gather(lambda: series.prepare(remember=False))  # these weights are soon gone
-        score = score_series(self.metric, series, self.metric.periodic_samples)
-        sampler = self.module.model.sampler
-        if sampler.for_a_quick_look() is not sampler:
+        score = score_series(self.metric.for_a_quick_look(), series, self.metric.periodic_samples)
+        if self._has_quick_sampler():
             score.values = {f"quick_{name}": value for name, value in score.values.items()}
         self._report(trainer, score)
         self._keep_if_best(trainer, score)
-        self.periodic = score
 
     def finish(self, trainer: Trainer) -> None:
         assert self.metric
         model, count = self.module.averaged, self.metric.num_samples
-        if self.every and self.every <= trainer.global_step:  # the last step may be the best
+        may_be_best = self.every and self.every <= trainer.global_step
+        is_like_periodic = count == self.metric.periodic_samples and not self._has_quick_sampler()
+        if may_be_best and not is_like_periodic:
             self.evaluate(trainer)
-            is_quick = model.sampler.for_a_quick_look() is not model.sampler
-            if count == self.metric.periodic_samples and not is_quick:
-                self.closing = self.periodic
-                return
         series = SampleSeries(model, model.sampler, **self._given(count))
         series.spool = Spool(self.run.unfinished / series.identity())
         self.closing = score_series(self.metric, series, count)
         self._report(trainer, self.closing)
+        if may_be_best and is_like_periodic:
+            self._keep_if_best(trainer, self.closing)
+
+    def _has_quick_sampler(self) -> bool:
+        return self.module.model.sampler.for_a_quick_look() is not self.module.model.sampler
 
     def _given(self, count: int) -> dict[str, Any]:
         return given_at(self.dataset, self.module.model, unseen_rows(self.dataset)[:count])
@@ -83,4 +84,4 @@ class Scoring(Evaluation):
         if file := ranks.on_first(place):
             trainer.save_checkpoint(file.with_suffix(".ckpt"), weights_only=False)
             facts = {"step": trainer.global_step, "objective": score.objective, "kind": kind}
-            ranks.on_first(lambda: write_json(file, facts | asdict(score)))
+            ranks.on_first(lambda: write_json(file, facts | without(vars(score), "closest")))

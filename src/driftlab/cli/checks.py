@@ -24,8 +24,8 @@ from driftlab.storage.directory import RunDirectory
 from driftlab.storage.migrations import expand_short_names
 from driftlab.storage.names import CONFIGS, renamed
 
-PATH_KEYS = ("run_dir", "resume", "noise", "condition", "image", "mask", "data.condition",
-    "data.root", "data.path", "metrics.weights",
+PATH_KEYS = ("run_dir", "resume", "samples", "noise", "condition", "image", "mask",
+    "data.condition", "data.root", "data.path", "metrics.weights",
     "method.base.source.path")  # fmt: skip
 
 
@@ -90,6 +90,8 @@ REFUSED_FLAGS = {
     "barebones": "stopping and resuming rest on checkpoints",
     "log_every_n_steps": "it is called trainer.log_every here",
 }
+WITHOUT_A_MODEL = ("samples", "data", "metrics", "num_samples", "batch_size", "trainer", "logger",
+    "run_dir")  # fmt: skip
 TRAINING_ONLY = ("model", "space", "optim", "trainer.max_steps", "trainer.micro_batch_size")
 
 
@@ -117,15 +119,31 @@ def check(job: Job) -> None:
 
 
 def _check_sampling(job: Job) -> None:
-    require(job.config["ckpt"], "Say which model to sample from: ckpt=RUN_DIR")
+    has_samples = job.config["samples"]
+    require(job.config["ckpt"] or has_samples, "Say which model to sample from: ckpt=RUN_DIR")
+    require(
+        not has_samples or "_target_" in job.config["data"],
+        "Say what to score the samples against: data=NAME, or data=folder data.path=FOLDER.",
+    )
+    require(
+        not has_samples or job.config["metrics"] or not job.sets("metrics"),
+        "With samples=, metrics=none leaves nothing to do.",
+    )
     for key in job.overrides:
+        require(
+            not has_samples or is_within(key, *WITHOUT_A_MODEL),
+            f"{key} is an option of a model, and samples= scores files with none.",
+        )
         is_trainer_flag = key.startswith("trainer.") and key not in OPTIONS
         require(
             not (is_within(key, *TRAINING_ONLY) or is_trainer_flag),
             f"{key} is an option of training only.",
         )
         require(
-            job.config["metrics"] or key == "data.root" or not is_within(key, "data"),
+            job.config["metrics"]
+            or has_samples
+            or key == "data.root"
+            or not is_within(key, "data"),
             f"{key} says what to score against: pass metrics= too.",
         )
 

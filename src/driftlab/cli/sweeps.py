@@ -4,7 +4,6 @@ import math
 import shutil
 import sys
 from collections.abc import Callable
-from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +14,7 @@ from omegaconf import DictConfig, OmegaConf
 from driftlab.cli.overrides import key_of
 from driftlab.jobs.job import Job
 from driftlab.runtime import signals
-from driftlab.runtime.files import copy_file, read_json, write_json
+from driftlab.runtime.files import read_json, write_json
 from driftlab.storage.directory import RunDirectory
 from driftlab.storage.migrations import FORMAT_VERSION, migrated_overrides
 
@@ -89,24 +88,22 @@ class Sweep(Callback):
         ]
         swept += map(key_of, config.hydra.sweeper.get("params") or {})
         self.directory = Path(config.hydra.sweep.dir).absolute()
-        earlier = self.directory / f"earlier-report-{datetime.now():%Y-%m-%d_%H-%M-%S}"
-        for file in (self.directory / "results.csv", self.directory / "report.html"):
-            if file.exists():
-                copy_file(file, earlier / file.name)
         shutil.rmtree(self.directory / RECORDS, ignore_errors=True)
         write_json(
             self.directory / "sweep.json", {"format_version": FORMAT_VERSION, "swept": swept}
         )
 
     def on_multirun_end(self, config: DictConfig, **_: Any) -> None:
-        from driftlab.jobs.loggers import log_sweep_table  # slow to import
-        from driftlab.reports.sweep_report import report  # slow to import
+        from driftlab.jobs.loggers import log_report  # slow to import
+        from driftlab.reports.report import write_report  # slow to import
+        from driftlab.reports.results import Result
 
         files = sorted((self.directory / RECORDS).glob("*.json"), key=lambda file: int(file.stem))
         records = [read_json(file) for file in files]
         try:
             logger: Any = OmegaConf.to_container(config.logger, resolve=True)
-            log_sweep_table(logger, self.directory, *report(self.directory, records))
+            results = [Result.read(**record) for record in records]
+            log_report(logger, self.directory, write_report(self.directory, results))
         except Exception as error:  # Hydra would turn it into a warning, and exit with 0
             sys.exit(f"The sweep's report is not complete: {error}")
         if failures := sum(record["reason"] is not None for record in records):

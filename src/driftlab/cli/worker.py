@@ -27,6 +27,10 @@ def execute(job: Job) -> None:
             from driftlab.jobs.training import train
 
             train(job)
+        elif job.config["samples"]:
+            from driftlab.jobs.scoring import score_samples
+
+            score_samples(job)
         else:
             from driftlab.jobs.sampling import sample
 

@@ -1,17 +1,25 @@
-"""Items that a user gives to a trained model: conditions, items to edit, and masks."""
+"""Items that a user gives to sample.py: conditions, items to edit, masks and samples."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from PIL import Image
 
 from driftlab.data import layouts
-from driftlab.data.arrays import read_arrays, require_numbers
+from driftlab.data.arrays import ITEM_KEYS, interpreted, read_arrays, require_numbers
+from driftlab.data.dataset import Dataset
 from driftlab.data.decoding import decode
 from driftlab.data.deep_files import read_values
+from driftlab.data.folders import folder
 from driftlab.data.listing import image_names
+from driftlab.data.resizing import resized
+from driftlab.runtime.console import console
 from driftlab.runtime.errors import DriftlabError, require
 from driftlab.spaces import ConditionSpace, Space
+
+ORIENTATION_TAG = 274
 
 
 def is_array_file(path: Path) -> bool:
@@ -21,7 +29,7 @@ def is_array_file(path: Path) -> bool:
 def read_array(path: str, option: str) -> np.ndarray:
     require(Path(path).is_file(), f"{option}: {path} is not a file.")
     arrays = read_arrays(Path(path))
-    values = next((arrays[key] for key in (option, "x", "arr_0") if key in arrays), None)
+    values = next((arrays[key] for key in (option, *ITEM_KEYS) if key in arrays), None)
     if values is None:
         raise DriftlabError(f"{option}: {path} has no array named {option} or x.")
     require_numbers(values, f"{option}: {path}")
@@ -73,3 +81,41 @@ def read_mask(path: str, space: Space) -> np.ndarray:
     require(len(space.sides) == 2, "mask must be a .npy file, since the items are not images.")
     grey = _read_files(Path(path), "mask", lambda file: decode(file, space.sides)).max(3)
     return grey > grey.max() / 2  # so that a mask saved as 0 and 1 works too
+
+
+def read_samples(path: str, space: Space) -> Dataset:
+    """A folder or an array, read as training data is and brought to the size of `space`."""
+    source, kind = Path(path), "pictures" if space.holds_pictures else "measurements"
+    require(source.exists(), f"samples: {path} does not exist.")
+    source = source / "samples.npz" if (source / "samples.npz").exists() else source
+    if source.is_dir() and space.holds_pictures:
+        samples = folder(path, space.sides, splits=False, kind=kind)
+        sizes = (_sides_of(source / name, space.sides) for name in image_names(source))
+        found = next((sides for sides in sizes if sides != space.sides), space.sides)
+    else:
+        layout = space.layout if space.is_spatial and not space.holds_pictures else None
+        if source.is_dir():
+            samples = folder(path, splits=False, kind=kind, layout=layout)
+        else:
+            samples = interpreted(read_array(str(source), "samples"), source, layout, kind=kind)
+        found = samples.sides
+        samples = resized(samples, space.sides if len(found) == len(space.sides) == 2 else None)
+    if space.holds_pictures and (samples.items.shape[-1], space.shape[0]) == (1, 3):
+        samples = replace(
+            samples, items=np.broadcast_to(samples.items, (*samples.items.shape[:3], 3))
+        )
+    require(
+        samples.items.shape[1:] == space.outer_shape,
+        f"The samples have shape {samples.items.shape[1:]}, and the data {space.outer_shape}.",
+    )
+    if found != space.sides:
+        console.print(
+            f"Samples of size {found} were cropped and resized to the data's {space.sides}."
+        )
+    return samples
+
+
+def _sides_of(file: Path, like: tuple[int, ...]) -> tuple[int, ...]:
+    with Image.open(file) as image:
+        is_turned = image.size == like and image.getexif().get(ORIENTATION_TAG, 1) > 4
+        return image.size if is_turned else image.size[::-1]

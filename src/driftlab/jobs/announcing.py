@@ -64,7 +64,7 @@ def announce_training(start: Start, data: DataModule, seconds: float) -> None:
 
 def announce_scoring(metric: Metric, series: SampleSeries, seconds_per_call: float) -> None:
     calls = metric.calls_per_sample(series.expected_calls())
-    seconds = metric.num_samples * (calls * seconds_per_call + metric.seconds_per_item)
+    seconds = metric.num_samples * (calls * seconds_per_call + metric.seconds_per_item())
     console.print(
         f"It ends with {metric.describe(metric.num_samples)}, by {type(series.sampler).__name__} "
         f"at {calls} network calls each.\n"

@@ -1,7 +1,7 @@
 """The loggers of a run or of a sweep's report."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from lightning.pytorch.loggers import Logger
 
@@ -10,6 +10,9 @@ from driftlab.jobs.starting import Start
 from driftlab.loggers import Csv, shielded
 from driftlab.runtime.errors import require
 from driftlab.storage.config_tree import Config
+
+if TYPE_CHECKING:  # slow to import, and training does without it
+    from driftlab.reports.report import Report
 
 
 def loggers_of(start: Start) -> list[Any]:
@@ -21,9 +24,20 @@ def loggers_of(start: Start) -> list[Any]:
     return list(map(shielded, [chosen] if isinstance(chosen, Csv) else [chosen, Csv(**place)]))
 
 
-def log_sweep_table(node: Config, sweep: Path, columns: list[str], rows: list[list[Any]]) -> None:
-    offered = {"save_dir": str(sweep), "name": "results", "group": sweep.name, "job_type": "report"}
-    logger = shielded(build(node, "logger", offered))
+def log_report(node: Config, folder: Path, report: "Report") -> None:
+    offered = {
+        "save_dir": str(folder),
+        "name": "results",
+        "group": folder.name,
+        "job_type": "report",
+    }
+    logger: Any = shielded(build(node, "logger", offered))
     if hasattr(logger, "log_table"):
-        logger.log_table("eval/results", columns, rows)
+        for name, table in report.tables.items():
+            logger.log_table(f"eval/{name}", *table)
+        if report.charts:
+            logger.log_image("eval/charts", list(map(str, report.charts)))
+        if report.pictures:
+            captions, files = zip(*report.pictures, strict=True)
+            logger.log_image("samples/compared", list(map(str, files)), caption=list(captions))
         logger.finalize("success")

@@ -21,13 +21,13 @@ from driftlab.jobs import building, rehearsal
 from driftlab.jobs.instantiation import build
 from driftlab.jobs.job import Job
 from driftlab.jobs.starting import directory_for
-from driftlab.jobs.summary import write_summary
+from driftlab.jobs.summary import is_finished, write_summary
 from driftlab.metrics import Score, score_series
 from driftlab.reports import pictures, views
 from driftlab.runtime import hardware, ranks, signals
 from driftlab.runtime.console import console, progress_bar
 from driftlab.runtime.errors import Stopped, require
-from driftlab.runtime.files import read_json
+from driftlab.runtime.files import digest_of, read_json
 from driftlab.storage.cache import Spool
 from driftlab.storage.config_file import write_config
 from driftlab.storage.config_tree import Config, without
@@ -41,7 +41,7 @@ VIEWS = (views.classes, views.interpolation, views.animation)
 
 def sample(job: Job) -> Path:
     sampling = Sampling(job)
-    if not sampling.is_finished():
+    if not is_finished(job, sampling.run, sampling.reference if sampling.metric else None):
         try:
             sampling.execute()
         except Stopped:
@@ -160,18 +160,6 @@ class Sampling:
             console.print("This is not the data that the model was trained on.")
         return dataset
 
-    def is_finished(self) -> bool:
-        """A job of a repeated sweep may be."""
-        if not (self.job.sweep and self.run.summary.exists()):
-            return False
-        scored_against = (read_json(self.run.summary)["protocol"] or {}).get("data")
-        require(
-            scored_against is None or scored_against == self.reference.fingerprint,
-            f"{self.run.path} was scored against data that has since changed.",
-        )
-        console.print(f"{self.run.path} is finished.")
-        return True
-
     def execute(self) -> None:
         series, settings = self.series, self.config["trainer"]
         series.spool = Spool(self.run.unfinished / series.identity())
@@ -248,31 +236,44 @@ class Sampling:
         items = (item for batch in self._batches() for item in batch)
         shown = np.stack([next(items) for _ in range(pictures.shown_count(series, count))])
         afresh = replace(series, spool=Spool())
-        pictures.save(pictures.picture(afresh, shown), run.picture)
+        pictures.save_for_run(pictures.exhibit_of(afresh, shown), series.model.space, run)
         for view in VIEWS:
             if save[view.__name__]:
                 view(afresh, count, run.path)
 
     def _conclude(self, score: Score | None, facts: dict[str, float]) -> None:
         solver = type(self.series.sampler).__name__
-        write_summary(
-            self.run,
-            score,
-            self.model.device,
-            **facts,
-            seconds=time.perf_counter() - self.started,
-            num_samples=self.count,
-            sampler=solver,
-            times=self.series.times(),
-            seed=self.config["seed"],
-            model=self.header.config.get("run", {}).get("name"),
-            step=self.header.step,
-            precision="bf16" if self.model.dtype == torch.bfloat16 else "32",
-            data_fingerprint=self.header.data_fingerprint,
-        )
         if score and self.metric:
             console.print(f"{score}\nMeasured: {self.metric.describe(self.count)}.")
         console.print(
             f"{self.count:,} samples by {solver}, at {facts['nfe']:g} network calls each: "
             f"{self.run.path / 'samples.npz'}\nPicture: {self.run.picture}"
         )
+        write_summary(
+            self.run,
+            score,
+            self.model.device,
+            **facts,
+            **self._facts_of_the_model(),
+            seconds=time.perf_counter() - self.started,
+            num_samples=self.count,
+            sampler=solver,
+            times=self.series.times(),
+            seed=self.config["seed"],
+            precision="bf16" if self.model.dtype == torch.bfloat16 else "32",
+        )
+
+    def _facts_of_the_model(self) -> Config:
+        """A report pools the models of one recipe, which differ in their seed alone."""
+        header, home = self.header, self.home
+        trained = read_json(home.summary) if home and home.summary.exists() else {}
+        return {
+            "model": header.config.get("run", {}).get("name"),
+            "model_seed": header.config.get("seed"),
+            "recipe": digest_of(without(header.config, "seed", "run"), header.step),
+            "step": header.step,
+            "train_seconds": trained["train_seconds"]
+            if trained.get("step") == header.step
+            else None,
+            "data_fingerprint": header.data_fingerprint,
+        }

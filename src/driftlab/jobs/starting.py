@@ -73,7 +73,7 @@ def _inherit(job: Job, init: Header) -> Config:
         job.config["optim"] | config["optim"] | {"horizon": job.config["optim"]["horizon"]}
     )
     config["space"] = theirs.get("space", {})
-    shape = init.space.get("pixel_shape") or init.space.get("shape") or ()
+    shape = init.space.get("pixel_shape") or init.space.get("shape", [])
     if "data" not in keys and len(shape) == 3:
         channels, *config["data"]["size"] = shape
         if "channels" in config["data"] and channels in (1, 3):

@@ -9,9 +9,15 @@ from typing import Any
 
 import torch
 
+from driftlab.data import Dataset
+from driftlab.jobs.job import Job
 from driftlab.metrics.metric import Score
+from driftlab.reports import pictures
+from driftlab.reports.results import is_copying
 from driftlab.runtime import hardware, ranks
-from driftlab.runtime.files import write_json
+from driftlab.runtime.console import console
+from driftlab.runtime.errors import require
+from driftlab.runtime.files import read_json, write_json
 from driftlab.runtime.version import __version__
 from driftlab.storage.directory import RunDirectory
 from driftlab.storage.migrations import FORMAT_VERSION
@@ -31,6 +37,19 @@ def git_commit() -> str | None:
         ).strip()
     except (OSError, subprocess.CalledProcessError):
         return None
+
+
+def is_finished(job: Job, run: RunDirectory, reference: Dataset | None) -> bool:
+    """A sampling or scoring job of a repeated sweep may be."""
+    if not (job.sweep and run.summary.exists()):
+        return False
+    scored_against = (read_json(run.summary)["protocol"] or {}).get("data")
+    require(
+        scored_against in (None, reference and reference.fingerprint),
+        f"{run.path} was scored against data that has since changed.",
+    )
+    console.print(f"{run.path} is finished.")
+    return True
 
 
 def write_summary(
@@ -58,5 +77,13 @@ def write_summary(
         else None,
         "hardware": {"device": hardware.describe(device), "count": ranks.count()},
     }
+    if score and score.closest:
+        pictures.save(score.closest, run.closest)
     write_json(run.summary, summary)
+    if is_copying(summary):
+        console.print(
+            f"{summary['copied_share']:.0%} of the samples are near COPIES of a training item, so "
+            f"sharing them or their model shares that data. See {run.closest}. More data, fewer "
+            "steps or a smaller model would help."
+        )
     shutil.rmtree(run.unfinished, ignore_errors=True)

@@ -29,6 +29,7 @@ NOT_OUR_WORRIES = (
     "GPU available but not used",
     "Found .* in eval mode",
     ".*LeafSpec",
+    "`torch.jit.script` is deprecated",  # torch's own forward-mode rules still use it
     "`broadcast_buffers` is deprecated",  # its successor is not in torch 2.11
 )
 

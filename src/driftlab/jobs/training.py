@@ -226,6 +226,7 @@ class Training:
     def _conclude(self, step: int) -> None:
         run, seconds = self.start.run, self.module.stopwatch.seconds
         last_row = self.loggers[-1].rows.get(step, {})
+        console.print(f"Model: {run.export}\nSample from it with ckpt={run.quoted}")
         write_summary(
             run,
             next((each.closing for each in self.callbacks if isinstance(each, Scoring)), None),
@@ -241,7 +242,6 @@ class Training:
             precision=self.settings["precision"],
             data_fingerprint=self.data.dataset.fingerprint,
         )
-        console.print(f"Model: {run.export}\nSample from it with ckpt={run.quoted}")
 
 
 def _require_objective(module: object) -> None:

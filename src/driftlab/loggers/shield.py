@@ -7,7 +7,8 @@ from lightning.pytorch.loggers import Logger
 
 from driftlab.runtime.console import console
 
-WRITING_METHODS = ("log_metrics", "log_image", "log_hyperparams", "log_export", "save", "finalize")
+WRITING_METHODS = ("log_metrics", "log_image", "log_hyperparams", "log_export", "log_table",
+    "save", "finalize")  # fmt: skip
 
 
 def shielded(logger: Logger) -> Logger:

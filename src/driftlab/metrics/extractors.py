@@ -36,6 +36,10 @@ class Extractor(ABC):
         """Of the Frechet and the kernel distance."""
         return f"fd_{self.name}", f"kd_{self.name}"
 
+    def classifier(self) -> tuple[str, Tensor] | None:
+        """For the Inception score: its name, and the weights that turn features into logits."""
+        return None
+
     def _record_weights(self, path: Path) -> None:
         require(path.is_file(), f"metrics.weights: {path} is not a file.")
         with path.open("rb") as file:
@@ -108,6 +112,9 @@ class Inception(Extractor):
         if str(self.weights_digest).startswith(OFFICIAL_INCEPTION_DIGEST):
             return "fid", "kid"
         return "fid_unofficial", "kid_unofficial"
+
+    def classifier(self) -> tuple[str, Tensor]:
+        return self.score_names()[0].replace("fid", "inception_score"), self.network.fc.weight
 
     def download(self) -> Path:
         from torch_fidelity.feature_extractor_inceptionv3 import URL_INCEPTION_V3 as url

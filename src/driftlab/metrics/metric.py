@@ -3,9 +3,10 @@
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
+from PIL import Image
 from torch import Tensor
 
 from driftlab.data import Dataset
@@ -24,7 +25,8 @@ class Score:
     sampler: str | None = None
     nfe: float | None = None
     seconds: float | None = None
-    details: dict[str, Any] | None = None  # what the values sum up
+    details: dict[str, Any] = field(default_factory=dict)  # what the values sum up
+    closest: Image.Image | None = None  # the samples nearest to training items, beside those
 
     def __str__(self) -> str:
         text = ", ".join(f"{name} {value:.4g}" for name, value in self.values.items())
@@ -41,7 +43,6 @@ class Metric(ABC):
     periodic_samples: Several  # for the scores during training
 
     spool = Spool()  # for slow work of its own, to be kept if the job is stopped
-    seconds_per_item = 0.0  # of that work, if `prepare` has timed it
 
     @abstractmethod
     def prepare(self, model: Model, dataset: Dataset) -> None:
@@ -53,6 +54,14 @@ class Metric(ABC):
 
     def describe(self, count: int) -> str:
         return f"a score of {count:,} samples"
+
+    def for_a_quick_look(self) -> "Metric":
+        """What periodic scores use in its place."""
+        return self
+
+    def seconds_per_item(self) -> float:
+        """Of its own work, for the estimate that a job gives before step 1."""
+        return 0.0
 
     def calls_per_sample(self, sampler_calls: int) -> int:
         """Roughly, so that scoring during training can be kept to a small share of it."""

@@ -1,20 +1,21 @@
-"""FID and its kin: the distances between the features of samples and of real data."""
+"""FID and its kin: the features of samples, set against those of real data."""
 
+import copy
 import time
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Annotated
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from driftlab.data import Dataset
-from driftlab.data.held_out import unseen_rows
+from driftlab.data.held_out import in_mixed_order, unseen_rows
 from driftlab.inference.identity import identity_of
 from driftlab.inference.model import Model
-from driftlab.metrics import distances, profiles
+from driftlab.metrics import distances, profiles, tallies
+from driftlab.metrics.copying import Copying
 from driftlab.metrics.extractors import Dinov2, Extractor, Inception, Pixel
 from driftlab.metrics.metric import Metric, Score
 from driftlab.runtime import ranks, signals
@@ -22,18 +23,18 @@ from driftlab.runtime.console import progress_bar
 from driftlab.runtime.errors import require
 from driftlab.runtime.files import digest_of
 from driftlab.runtime.hardware import true_float32, wait_for
-from driftlab.runtime.options import Count, Several, one_of
+from driftlab.runtime.options import Count, Flag, Several, one_of
 from driftlab.storage.cache import cached
 
-CACHE_VERSION = 3
-MAX_KERNEL_SAMPLES = 5000  # the kernel distance needs the features themselves
-MAX_WASSERSTEIN_SAMPLES = 2000
+CACHE_VERSION = 4
+GROUP_ROWS, GROUP_BYTES = 256, 2**25  # small batches are joined, up to either
 
 
 @dataclass(kw_only=True)
 class SampleQuality(Metric):
     reference: Annotated[str, one_of("auto", "train", "held_out")] = "auto"
     num_reference: Count | None = None
+    copying: Flag = True
 
     @abstractmethod
     def make_extractor(self) -> Extractor: ...
@@ -43,7 +44,8 @@ class SampleQuality(Metric):
         self.truth = unseen_rows(dataset) if model.conditions.spaces else None
         if self.reference == "auto":  # samples that take held-out conditions are set against those
             self.reference = "held_out" if self.truth is dataset.split[1] else "train"
-        self.rows = dataset.split[self.reference == "held_out"][: self.num_reference]
+        rows = dataset.split[self.reference == "held_out"]
+        self.rows = in_mixed_order(dataset, rows)[: self.num_reference]
         require(len(self.rows) > 1, f"Scoring needs 2 {self.reference} items. Use metrics=none.")
         self.extractor = self.make_extractor()
         self.extractor.load(self.space, model.device)
@@ -56,14 +58,16 @@ class SampleQuality(Metric):
             "reference": self.reference,
             "num_reference": len(self.rows),
         }
-        trial = dataset.take(self.rows[: self.batch_size])
-        self.width = next(self._features([trial])).shape[1]
         key = digest_of(CACHE_VERSION, self.protocol, identity_of(self.space))
         self.real = cached("statistics", key, self._measure_reference)
-        started = time.perf_counter()
-        next(self._features([trial]))
-        wait_for(self.device)
-        self.seconds_per_item = (time.perf_counter() - started) / len(trial)
+
+    def seconds_per_item(self) -> float:
+        trial = self.dataset.take(self.rows[: self.batch_size])
+        for _ in range(2):  # the first call pays for start-up
+            started = time.perf_counter()
+            self._features(trial)
+            wait_for(self.device)
+        return (time.perf_counter() - started) / len(trial)
 
     def describe(self, count: int) -> str:
         return (
@@ -71,88 +75,73 @@ class SampleQuality(Metric):
             f"samples against {len(self.rows):,} {self.reference} items"
         )
 
+    def for_a_quick_look(self) -> Metric:
+        quick = copy.copy(self)
+        quick.copying = False
+        return quick
+
     def score(self, model: Model, samples: Iterable[Tensor], count: int) -> Score:
         require(count >= max(2, ranks.count()), "Scoring needs 2 samples, and one a device.")
-        real = {name: value.to(self.device) for name, value in self.real.items()}
-        moments = distances.Moments(self.width).to(self.device)
-        room = MAX_KERNEL_SAMPLES - ranks.share(count).start
-        sums = {"profile": torch.zeros_like(self.real["profile"]), "error": torch.zeros(1).double()}
-        samples = self._tallied(samples, ranks.share(count).start, sums)
-        kept = ranks.gather(lambda: self._absorb(self._features(samples), moments, room))
-        features, real_features = torch.cat(kept).to(self.device), real["features"]
+        parts: list[tallies.Tally] = []
 
-        values = {}
-        if not self.space.is_spatial:  # moments alone cannot tell a spiral from a blob
-            size = min(len(features), len(real_features), MAX_WASSERSTEIN_SAMPLES)
-            values[f"w1_{size}"] = distances.wasserstein_distance(
-                features[:size], real_features[:size]
-            )
-        frechet, kernel = self.extractor.score_names()
-        values[f"{frechet}_{count}"] = distances.frechet_distance(
-            *moments.mean_and_covariance(), real["mean"], real["factor"]
-        )
-        values[f"{kernel}_{count}"] = distances.kernel_distance(features, real_features)
-        score = Score(values, {**self.protocol, "num_samples": count})
-        if self.truth is not None:
-            values["rmse_to_truth"] = float(ranks.summed(sums["error"]) / count) ** 0.5
-        if not self.space.is_bounded:
-            worst, score.details = profiles.compared(
-                ranks.summed(sums["profile"]), self.real["profile"]
-            )
-            values |= worst
+        def tally_mine() -> None:
+            parts.extend(self._tallies(count))
+            for rows, items in _grouped(samples, ranks.share(count).start):
+                features = self._features(items)
+                for part in parts:
+                    part.add(rows, items, features)
+
+        ranks.gather(tally_mine)
+        score = Score({}, {**self.protocol, "num_samples": count})
+        for part in parts:
+            part.report(score)
         return score
 
-    def _tallied(
-        self, batches: Iterable[Tensor], row: int, sums: dict[str, Tensor]
-    ) -> Iterator[Tensor]:
-        """Passes the batches on, and adds what does not come from their features to `sums`."""
-        for batch in batches:
-            if not self.space.is_bounded:
-                sums["profile"] = sums["profile"] + profiles.summed_profile(
-                    self.space.encode(batch)
-                )
-            if self.truth is not None and "error" in sums:
-                truth = self.dataset.take(
-                    self.truth[np.arange(row, row + len(batch)) % len(self.truth)]
-                )
-                error = self.space.encode(batch).cpu() - self.space.encode(truth)
-                sums["error"] += error.square().flatten(1).mean(1).sum()
-            row += len(batch)
-            yield batch
+    def _tallies(self, count: int) -> Iterator[tallies.Tally]:
+        yield tallies.Distances(self.extractor, self.real, self.space, self.device)
+        if classifier := self.extractor.classifier():
+            yield tallies.InceptionScore(*classifier, count)
+        if self.truth is not None:
+            yield tallies.ErrorToTruth(self.space, self.dataset, self.truth)
+        if not self.space.is_bounded:
+            yield tallies.Profiles(self.space, self.real["profile"])
+        if self.copying and len(self.dataset.split[0]) > 2:
+            yield Copying(self.space, self.dataset, self.device)
 
     def _measure_reference(self) -> dict[str, Tensor]:
-        def batches() -> Iterator[Tensor]:
-            with progress_bar("Reference features", len(self.rows)) as advance:
-                for rows in np.array_split(self.rows, -(-len(self.rows) // 256)):
-                    yield self.dataset.take(rows)
-                    advance(len(rows))
+        width = self._features(self.dataset.take(self.rows[:1])).shape[1]
+        seen, profile = tallies.Features(width, self.device, over_ranks=False), torch.zeros(1)
+        with progress_bar("Reference features", len(self.rows)) as advance:
+            for rows in ranks.pieces(range(len(self.rows)), self.batch_size):
+                items = self.dataset.take(self.rows[rows.start : rows.stop])
+                seen.add(rows, items, self._features(items))
+                if not self.space.is_bounded:
+                    profile = profile + profiles.summed_profile(self.space.encode(items))
+                advance(len(rows))
+        mean, covariance = seen.moments.mean_and_covariance()
+        factor, features = distances.covariance_factor(covariance), torch.cat(seen.kept)
+        return {"mean": mean, "factor": factor, "features": features, "profile": profile}
 
-        moments = distances.Moments(self.width, over_ranks=False)
-        sums = {"profile": torch.zeros(1, dtype=torch.float64)}
-        tallied = self._features(self._tallied(batches(), 0, sums))
-        features = self._absorb(tallied, moments.to(self.device), MAX_KERNEL_SAMPLES)
-        mean, covariance = moments.mean_and_covariance()
-        factor = distances.covariance_factor(covariance)
-        return {"mean": mean, "factor": factor, "features": features, **sums}
+    @torch.no_grad()
+    @true_float32()  # TF32 would make the score depend on the GPU
+    def _features(self, items: Tensor) -> Tensor:
+        features = []
+        for batch in items.split(self.batch_size):
+            signals.raise_if_stopped()
+            features.append(self.extractor(batch.to(self.device)))
+        return torch.cat(features)
 
-    def _features(self, batches: Iterable[Tensor]) -> Iterator[Tensor]:
-        for batch in batches:
-            for items in batch.split(self.batch_size):
-                signals.raise_if_stopped()
-                with torch.no_grad(), true_float32():  # TF32 would make the score depend on the GPU
-                    features = self.extractor(items.to(self.device))
-                yield features
 
-    @staticmethod
-    def _absorb(batches: Iterable[Tensor], moments: distances.Moments, room: int) -> Tensor:
-        """Add all the features to the moments, and return the first `room` of them."""
-        kept = [torch.empty(0)]
-        for features in batches:
-            moments.update(features)
-            if room > 0:
-                kept.append(features[:room].cpu().clone())
-            room -= len(features)
-        return torch.cat(kept)
+def _grouped(batches: Iterable[Tensor], row: int) -> Iterator[tuple[range, Tensor]]:
+    waiting: list[Tensor] = []
+    for batch in batches:
+        waiting.append(batch)
+        count = sum(map(len, waiting))
+        if count >= GROUP_ROWS or count * batch[0].nbytes >= GROUP_BYTES:
+            yield range(row, row + count), torch.cat(waiting)
+            row, waiting = row + count, []
+    if waiting:
+        yield range(row, row + count), torch.cat(waiting)
 
 
 @dataclass(kw_only=True)

@@ -42,10 +42,10 @@ class Conditioning(nn.Module):
     def forward(self, time: Tensor, given: Conditions) -> Tensor:
         label = given.label
         if self.span is None:
-            embedding = self.time(self._sinusoids(time))
+            embedding = self.time(self.sinusoids(time))
         else:
             time, span = time.unbind(1)
-            embedding = self.time(self._sinusoids(time)) + self.span(self._sinusoids(span))
+            embedding = self.time(self.sinusoids(time)) + self.span(self.sinusoids(span))
         if self.classes is not None:
             row = torch.zeros_like(time, dtype=torch.long) if label is None else label - NO_LABEL
             embedding = embedding + self.classes(row)
@@ -53,7 +53,7 @@ class Conditioning(nn.Module):
             embedding = embedding + self.vector(given.vector)
         return nn.functional.silu(embedding)
 
-    def _sinusoids(self, time: Tensor) -> Tensor:
+    def sinusoids(self, time: Tensor) -> Tensor:
         angles = time[:, None] * self.frequencies  # elementwise, so autocast leaves it float32
         return torch.cat([angles.cos(), angles.sin()], dim=1)
 

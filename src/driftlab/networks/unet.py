@@ -49,6 +49,7 @@ class UNet(nn.Module):
         dropout: float = 0.0,
         time_scale: float = 100.0,
         spectral_skip: bool | None = False,
+        equal_groups: bool = False,
         vector_size: int = 0,
         spans: bool = False,
         field_channels: int = 0,
@@ -103,6 +104,9 @@ class UNet(nn.Module):
             group_norm(width), nn.SiLU(), zeroed(convolution(dimensions, width, shape[0]))
         )
         self.spectral = SpectralSkip(shape, 4 * channels) if spectral_skip else None
+        for layer in self.modules():
+            if equal_groups and isinstance(layer, nn.GroupNorm):  # as diffusers' UNet has them
+                layer.num_groups = group_norm(channels).num_groups
         for parameter in self.parameters():
             parameter.data = channels_last(parameter.data)
 

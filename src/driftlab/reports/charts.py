@@ -1,62 +1,67 @@
 """Quality against cost, for one ranking."""
 
 import io
+import textwrap
 from collections import defaultdict
+from typing import Any
 
 import matplotlib
 from matplotlib.figure import Figure
 
-from driftlab.reports.results import Cell, Ranking
+from driftlab.reports.rankings import Cell, Ranking
 
-BUDGET_KEYS = ("sampler.steps", "sampler.nfe", "trainer.max_steps")  # they move along a line
+# Each cost's axis label, and the settings that move along it.
+COSTS = {
+    "nfe": ("network calls", ("sampler.steps", "sampler.nfe")),
+    "train_seconds": ("training seconds", ("trainer.max_steps", "trainer.max_time")),
+}
+LINES_NAMED = 10  # the best ones. The rest are grey.
+STYLE: Any = {
+    "text.parse_math": False,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "pdf.fonttype": 42,  # journals refuse the default, Type 3
+}
 
 
-@matplotlib.rc_context(
-    {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False}
-)
-def quality_chart(ranking: Ranking) -> bytes | None:
-    """A PNG of the score against training time or network calls."""
-    objective, first = ranking.objective, ranking.cells[0]
-    by_calls = {"sampler.steps", "sampler.nfe"} & first.settings.keys()
-    cost = (
-        "train_seconds" if "train_seconds" in first.results[0].numbers and not by_calls else "nfe"
-    )
-    if objective is None or cost not in first.results[0].numbers:
-        return None
+@matplotlib.rc_context(STYLE)
+def quality_chart(ranking: Ranking, cost: str) -> dict[str, bytes]:
+    """The first score against a cost, as png and as pdf."""
+    objective, (axis_label, moving) = str(ranking.objective), COSTS[cost]
     lines: dict[str, list[Cell]] = defaultdict(list)
     for cell in ranking.cells:
-        others = [
-            f"{key}={value}" for key, value in cell.settings.items() if key not in BUDGET_KEYS
-        ]
-        lines[", ".join(others)].append(cell)
+        lines[cell.label(without=moving) or objective].append(cell)
 
-    figure = Figure(figsize=(7, 4))
-    axes = figure.subplots()
-    for index, (label, cells) in enumerate(lines.items()):
+    figure = Figure(figsize=(5.5, 3.6))
+    axes, named = figure.subplots(), {}
+    for rank, (label, cells) in enumerate(lines.items()):
         cells.sort(key=lambda cell: cell.mean(cost))
-        axes.errorbar(
-            [cell.mean(cost) for cell in cells],
-            [cell.mean(objective) for cell in cells],
-            [cell.spread(objective) or 0 for cell in cells],
-            marker="os^Dv"[index // 10 % 5],
-            label=label or objective,
+        is_named = rank < LINES_NAMED
+        look: Any = (
+            {"color": f"C{rank}", "marker": "os^Dv"[rank % 5]} if is_named else {"zorder": 1}
         )
+        x, y = ([cell.mean(name) for cell in cells] for name in (cost, objective))
+        (line,) = axes.plot(x, y, **{"color": "0.8", "marker": "."} | look)
+        for cell in cells:  # with few seeds, they say more than an interval would
+            seeds = cell.values(objective)
+            axes.plot([cell.mean(cost)] * len(seeds), seeds, "_-", color=line.get_color(), lw=0.7)
+        if is_named:
+            named[line] = textwrap.fill(label, 70)
     for axis, name, set_scale in (
         (axes.xaxis, cost, axes.set_xscale),
         (axes.yaxis, objective, axes.set_yscale),
     ):
-        values = [cell.mean(name) for cell in ranking.cells]
+        values = [value for cell in ranking.cells for value in cell.values(name)]
         if 0 < 8 * min(values) < max(values):
             set_scale("log")
             axis.set_major_locator(matplotlib.ticker.LogLocator(subs=(1, 2, 5)))
             axis.set_major_formatter("{x:g}")
             axis.set_minor_formatter(matplotlib.ticker.NullFormatter())
-    axes.set(
-        xlabel="network calls" if cost == "nfe" else "training seconds",
-        ylabel=f"{objective} (lower is better)",
-    )
+    axes.set(xlabel=axis_label, ylabel=f"{objective} (lower is better)")
     axes.grid(alpha=0.3)
-    axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize="small")
-    png = io.BytesIO()
-    figure.savefig(png, format="png", dpi=110, bbox_inches="tight")
-    return png.getvalue()
+    place: Any = {"loc": "upper left", "bbox_to_anchor": (0, -0.17)}
+    axes.legend(named, named.values(), frameon=False, fontsize="small", **place)
+    files = {kind: io.BytesIO() for kind in ("png", "pdf")}
+    for kind, file in files.items():
+        figure.savefig(file, format=kind, dpi=130, bbox_inches="tight")
+    return {kind: file.getvalue() for kind, file in files.items()}

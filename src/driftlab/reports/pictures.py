@@ -1,5 +1,6 @@
 """The first samples of a series as a picture, which the model's space draws."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,8 @@ from PIL import Image
 from driftlab.inference.parts import ModelParts
 from driftlab.inference.series import SampleSeries
 from driftlab.runtime.files import atomic
-from driftlab.spaces import Exhibit
+from driftlab.spaces import Exhibit, Space
+from driftlab.storage.directory import RunDirectory
 
 CLASS_COLUMNS = range(3, 17)  # so many classes get a column each
 CONDITIONS_SHOWN = 4
@@ -26,12 +28,12 @@ def shown_count(series: SampleSeries, count: int) -> int:
     return min(count, 4 * series.model.space.pictured)
 
 
-def picture(
+def exhibit_of(
     series: SampleSeries,
     samples: np.ndarray,
     columns: int | None = None,
     real: np.ndarray | None = None,
-) -> Image.Image:
+) -> Exhibit:
     model, exhibit = series.model, Exhibit(samples, columns, real=real)
     if series.cycle is not None and len(series.cycle) in CLASS_COLUMNS:
         exhibit.columns = columns or len(series.cycle)
@@ -48,7 +50,16 @@ def picture(
     elif model.space.trajectories_shown:
         count = min(model.space.trajectories_shown, len(samples))
         exhibit.trajectories = series.first(count, trajectory=True)
-    return model.space.picture(exhibit)
+    return exhibit
+
+
+def save_for_run(exhibit: Exhibit, space: Space, run: RunDirectory) -> None:
+    """A picture that shows real items or conditions gets a twin without them, fit to share."""
+    if exhibit.conditions or (exhibit.real is not None and not space.holds_pictures):
+        labels = None if exhibit.conditions else exhibit.labels
+        alone = replace(exhibit, real=None, conditions=[], labels=labels)
+        save(space.picture(alone), run.samples_alone)
+    save(space.picture(exhibit), run.picture)
 
 
 def save(image: Image.Image, path: Path) -> None:

@@ -1,17 +1,31 @@
-"""A sweep's jobs as rows, and those rows averaged over seeds and ranked within a protocol."""
+"""What came of each job, and the settings that tell finished runs apart."""
 
 import os
-import statistics
-from collections import defaultdict
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from driftlab.runtime.errors import require
 from driftlab.runtime.files import read_json
+from driftlab.storage.config_file import read_config
+from driftlab.storage.config_tree import Config, is_within
 from driftlab.storage.directory import RunDirectory
 
-PATH_KEYS = {"ckpt", "init", "resume", "data.path"}
 COSTS = ("nfe", "arc_over_chord", "train_seconds", "sample_seconds", "seconds")
+# What does not change a result, or is part of its protocol.
+UNIMPORTANT = ("run", "run_dir", "logger", "trust", "save", "batch_size", "held_out", "metrics",
+    "num_samples", "data.root", "callbacks.checkpoint", "callbacks.preview", "callbacks.scoring",
+    "optim.horizon", *(f"trainer.{name}" for name in ("accelerator", "devices", "compile",
+    "log_every", "micro_batch_size")))  # fmt: skip
+COPYING_ALARM = 0.05  # above twice the share of real items that look like copies
+
+
+def is_copying(summary: dict[str, Any]) -> bool:
+    if "copied_share" not in summary:
+        return False
+    return summary["copied_share"] > 2 * summary["details"]["copying"]["real_share"] + COPYING_ALARM
 
 
 @dataclass
@@ -22,10 +36,9 @@ class Result:
     summary: dict[str, Any]
 
     @classmethod
-    def read(cls, record: dict[str, Any]) -> "Result":
-        run = RunDirectory(Path(record["directory"]))
-        summary = {} if record["reason"] is not None else read_json(run.summary)
-        return cls(record["settings"], run, record["reason"], summary)
+    def read(cls, settings: dict[str, str], directory: str | Path, reason: str | None) -> "Result":
+        run = RunDirectory(directory)
+        return cls(settings, run, reason, {} if reason is not None else read_json(run.summary))
 
     @property
     def protocol(self) -> str:
@@ -42,84 +55,63 @@ class Result:
         return {name: self.summary[name] for name in names if self.summary.get(name) is not None}
 
 
-@dataclass
-class Cell:
-    """The jobs that differ only in their seed."""
-
-    settings: dict[str, str]
-    results: list[Result]
-
-    @property
-    def label(self) -> str:
-        return ", ".join(f"{key}={value}" for key, value in self.settings.items()) or "all seeds"
-
-    def mean(self, name: str) -> float:
-        return statistics.fmean(result.numbers[name] for result in self.results)
-
-    def spread(self, name: str) -> float | None:
-        values = [result.numbers[name] for result in self.results]
-        return statistics.stdev(values) if len(values) > 1 else None
-
-    def text(self, name: str) -> str:
-        spread = self.spread(name)
-        return f"{self.mean(name):.4g}" + (f" ± {spread:.2g}" if spread else "")
-
-
-@dataclass
-class Ranking:
-    protocol: str
-    cells: list[Cell]  # in the sweep's order
-
-    @property
-    def objective(self) -> str | None:
-        return next(iter(self.cells[0].results[0].summary["scores"]), None)
-
-    @property
-    def best_first(self) -> list[Cell]:
-        objective = self.objective
-        return (
-            sorted(self.cells, key=lambda cell: cell.mean(objective)) if objective else self.cells
+def results_under(paths: list[Path]) -> list[Result]:
+    """Each path is a run, or a folder with runs somewhere inside it."""
+    runs = list({run.path.resolve(): run for path in paths for run in _runs_in(path)}.values())
+    configs = [read_config(run) for run in runs]
+    typed = {key for config in configs for key in config.get("run", {}).get("overrides", ())}
+    options = [dict(_options(config)) for config in configs]
+    keys = _telling_keys(options, typed)
+    return [
+        Result.read(
+            {re.sub(r"\.(name|_target_)$", "", key): own.get(key, "") for key in keys},
+            run.path,
+            None if run.summary.exists() else f"{run.path} has not finished.",
         )
-
-    def table(self) -> tuple[list[str], list[list[str]]]:
-        results = [result for cell in self.cells for result in cell.results]
-        names = [name for name in results[0].numbers if all(name in r.numbers for r in results)]
-        rows = [
-            [
-                *cell.settings.values(),
-                str(len(cell.results)),
-                cell.results[0].solver,
-                *map(cell.text, names),
-            ]
-            for cell in self.best_first
-        ]
-        return [*self.cells[0].settings, "seeds", "solver", *names], rows
+        for run, own in zip(runs, options, strict=True)
+    ]
 
 
-def _brief_settings(results: list[Result]) -> list[dict[str, str]]:
-    """Without the seed, and with paths cut to where they differ."""
-    briefs = [{k: v for k, v in result.settings.items() if k != "seed"} for result in results]
-    for key in PATH_KEYS & briefs[0].keys():
-        paths = [os.path.abspath(brief[key]) for brief in briefs]
-        shared = os.path.commonpath([os.path.dirname(path) for path in paths])
-        for brief, result in zip(briefs, results, strict=True):
-            model = result.summary.get("model") if key == "ckpt" else None
-            brief[key] = os.path.relpath(brief[key], shared) + (f" ({model})" if model else "")
-    return briefs
+def _runs_in(path: Path) -> list[RunDirectory]:
+    runs = []
+    for parent, folders, _ in os.walk(path):
+        folders.sort(key=lambda name: (len(name), name))
+        if (run := RunDirectory(parent)).config.exists() and run.holds_a_job():
+            runs.append(run)
+            folders.clear()  # they hold its earlier states
+    require(runs, f"{path} holds no run.")
+    return runs
 
 
-def rankings(results: list[Result]) -> list[Ranking]:
-    """One for each protocol: scores measured in different ways are never ranked together."""
-    grouped: dict[str, dict[Any, Cell]] = defaultdict(dict)
-    for result, settings in zip(results, _brief_settings(results), strict=True):
-        if result.reason is None:
-            cell = grouped[result.protocol].setdefault(tuple(settings.items()), Cell(settings, []))
-            cell.results.append(result)
-    return [Ranking(protocol, list(cells.values())) for protocol, cells in grouped.items()]
+def _options(node: Config, prefix: str = "") -> Iterator[tuple[str, str]]:
+    for name, value in node.items():
+        if is_within(key := prefix + name, *UNIMPORTANT) or value is None:
+            continue
+        if isinstance(value, dict):
+            yield from _options(value, f"{key}.")
+        elif name != "_target_" or "name" not in node:
+            yield key, re.sub(r"^driftlab\.\w+\.", "", str(value))
+
+
+def _telling_keys(options: list[dict[str, str]], typed: set[str]) -> list[str]:
+    """Those that differ, less any that only follow from the choice of a method or the like."""
+
+    def column(*keys: str) -> set[tuple[str | None, ...]]:
+        return {tuple(map(own.get, keys)) for own in options}
+
+    differing = [key for key in {key: 0 for own in options for key in own} if len(column(key)) > 1]
+    choices = [key for key in differing if key.endswith((".name", "._target_"))]
+
+    def follows(key: str, choice: str) -> bool:
+        is_inside = key != choice and is_within(key, choice.rpartition(".")[0])
+        return is_inside and key not in typed and len(column(choice, key)) == len(column(choice))
+
+    ordered = dict.fromkeys([*choices, *differing])
+    return [key for key in ordered if not any(follows(key, choice) for choice in choices)]
 
 
 def flat_table(results: list[Result]) -> tuple[list[str], list[list[Any]]]:
-    """One row a job."""
+    """One row for each job."""
     rows: list[dict[str, Any]] = [
         {
             **result.settings,

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from driftlab.inference.series import Label, SampleSeries
 from driftlab.process import Gaussian
-from driftlab.reports.pictures import picture, save
+from driftlab.reports.pictures import exhibit_of, save
 from driftlab.spaces import Exhibit
 
 COLUMNS = 10
@@ -19,7 +19,7 @@ MAX_FRAMES = 50
 
 def _save_grid(series: SampleSeries, noise: Tensor, label: Label, columns: int, path: Path) -> None:
     rows = replace(series, noise=noise.cpu().numpy(), label=label)
-    save(picture(rows, rows.first(len(noise)), columns), path)
+    save(series.model.space.picture(exhibit_of(rows, rows.first(len(noise)), columns)), path)
 
 
 def classes(series: SampleSeries, count: int, directory: Path) -> None:

@@ -18,14 +18,18 @@ def write_config(run: RunDirectory, config: Config) -> None:
         temporary.write_text(text)
 
 
-def read_training_config(run: RunDirectory) -> Config:
+def read_config(run: RunDirectory) -> Config:
     try:
         config = yaml.safe_load(run.config.read_bytes())
     except yaml.YAMLError as error:
         raise DriftlabError(f"{run.config} is not valid YAML: {error}") from error
     require(isinstance(config, dict), f"{run.config} holds no settings.")
+    return migrated_config(config, config.pop("format_version", None), run.config)
+
+
+def read_training_config(run: RunDirectory) -> Config:
+    config = read_config(run)
     require("ckpt" not in config, f"{run.path} is not a training run.")
-    config = migrated_config(config, config.pop("format_version", None), run.config)
     missing = [name for name in SECTIONS if not isinstance(config.get(name), dict)]
     require(not missing, f"{run.config} lacks the section {', '.join(missing)}.")
     return config

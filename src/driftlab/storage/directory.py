@@ -17,7 +17,7 @@ OUTPUTS = Path("outputs")
 LOCK_SECONDS = 15  # time for a job that is being requeued to finish its last save
 HELD_LOCKS = ExitStack()
 OWN_FILES = ("config.yaml", "summary.json", "metrics.csv", "checkpoints", "model.safetensors",
-    "previews", "guide.safetensors", "snapshots",
+    "previews", "guide.safetensors", "snapshots", "samples-alone.png", "closest.png",
     "samples.npz", "samples.png", "trajectories.npz", "images",
     "reflow-pairs.safetensors", "classes.png", "interpolation.png", "animation.gif")  # fmt: skip
 
@@ -30,6 +30,8 @@ class RunDirectory:
         self.metrics = self.path / "metrics.csv"
         self.export = self.path / "model.safetensors"
         self.picture = self.path / "samples.png"
+        self.samples_alone = self.path / "samples-alone.png"  # if the picture shows real items too
+        self.closest = self.path / "closest.png"
         self.checkpoints = self.path / "checkpoints"
         self.last_checkpoint = self.checkpoints / "last.ckpt"
         self.guide = self.path / "guide.safetensors"
@@ -57,6 +59,11 @@ class RunDirectory:
             return text
         return shlex.quote('"' + text.replace('"', '\\"') + '"')
 
+    @property
+    def picture_to_share(self) -> Path:
+        """It shows none of the user's own data."""
+        return self.samples_alone if self.samples_alone.exists() else self.picture
+
     def is_unused(self) -> bool:
         return not any((self.path / name).exists() for name in OWN_FILES)
 
@@ -75,16 +82,9 @@ class RunDirectory:
         aside.mkdir()
         for folder in filter(Path.exists, (self.checkpoints, self.previews, self.snapshots)):
             shutil.copytree(folder, aside / folder.name)
-        for file in (
-            self.config,
-            self.metrics,
-            self.summary,
-            self.export,
-            self.guide,
-            self.picture,
-        ):
-            if file.exists():
-                shutil.copy(file, aside)
+        records = self.config, self.metrics, self.summary, self.export, self.guide
+        for file in filter(Path.exists, (*records, self.picture, self.samples_alone, self.closest)):
+            shutil.copy(file, aside)
         return aside
 
     def require_unused(self) -> None:
