@@ -9,9 +9,9 @@ from harness import ROOT
 from matplotlib.figure import Figure
 from PIL import Image
 
-METHODS = ["ddpm", "ddpm_x0", "ddpm_prev", "cfm", "otcfm", "cfm_vp"]
+METHODS = ["ddpm", "ddpm_x0", "ddpm_prev", "cfm", "otcfm", "cfm_vp", "sbcfm", "meanflow"]
 EULER_STEPS = [1, 2, 5, 50]
-FLOWS = ["cfm_vp", "cfm", "otcfm", "reflow"]
+FLOWS = ["cfm_vp", "cfm", "otcfm", "reflow", "sbcfm"]
 
 
 def sweep(script: str, directory: Path, options: str, *more: str) -> None:
@@ -22,7 +22,7 @@ def sweep(script: str, directory: Path, options: str, *more: str) -> None:
 
 def poster(folder: Path, steps: list[int]) -> None:
     """The samples of the straightness sweep: a column a method, and a row a number of steps."""
-    figure = Figure(figsize=(10, 2.6 * len(steps)), layout="constrained")
+    figure = Figure(figsize=(12.5, 2.6 * len(steps)), layout="constrained")
     for row, count in zip(figure.subplots(len(steps), len(FLOWS)), steps, strict=True):
         for column, axes in enumerate(row):
             job = column * len(EULER_STEPS) + EULER_STEPS.index(count)
@@ -58,6 +58,7 @@ def main(folder: Path, training: list[str], pairs: int) -> None:
         FLOWS,
         f"sampler=euler sampler.grid=uniform sampler.steps={','.join(map(str, EULER_STEPS))}",
     )
+    compare("one-call", ["meanflow"], "sampler.steps=1,2,5")
     poster(folder, [2, 50])
     print("Reports:", *sorted(folder.glob("*/report.html")), folder / "flows.png", sep="\n")
 

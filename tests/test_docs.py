@@ -1,13 +1,15 @@
 """Runs the manual's commands and snippets, page by page, in order and at a tiny size."""
 
+import json
 import re
 import shlex
 from pathlib import Path
 
 import numpy as np
 import pytest
+import yaml
 from PIL import Image
-from running import ROOT, sample, train
+from running import ROOT, export, report, sample, train
 
 import driftlab
 from driftlab.cli import commands
@@ -19,6 +21,7 @@ COMMANDS = {
     "python sample.py": sample,
     "driftlab-sample": sample,
 }
+TOOLS = {"report": report, "export": export}
 # What would need a download is replaced, once the command as written is known to compose.
 STAND_INS = {
     "data=(cifar10|mnist)": "data=digits",
@@ -51,11 +54,13 @@ def shrunk(command, arguments):
     return shlex.split(line) + [option for option in tiny if option.split("=")[0] + "=" not in line]
 
 
-def train_briefly(*overrides, data, train=driftlab.train):
+def train_briefly(*overrides, data=None, train=driftlab.train):
     return train(*shrunk(None, overrides), data=data)
 
 
 def run_command(line):
+    if tool := re.match(r"(?:python |driftlab-)(report|export)(?:\.py)? (.*)", line):
+        return TOOLS[tool[1]](*shlex.split(tool[2], comments=True))
     for prefix, command in COMMANDS.items():
         if line.startswith(prefix):
             arguments = shlex.split(line.removeprefix(prefix), comments=True)
@@ -102,5 +107,40 @@ def test_page(page, monkeypatch):
         elif language == "bash":
             for line in block.splitlines():
                 run_command(line)
-    for link in re.findall(r"\]\((?!http)([^)#]+)", text):
-        assert (page.parent / link).exists(), link
+    for link, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
+        target = page.parent / link if link else page
+        assert target.exists(), link
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]
+
+
+@pytest.mark.filterwarnings("ignore:FigureCanvasAgg is non-interactive")
+def test_the_notebook(monkeypatch):
+    monkeypatch.setattr(driftlab, "train", train_briefly)
+    monkeypatch.setenv("MPLBACKEND", "agg")
+    namespace = {}
+    for cell in json.loads((ROOT / "docs/tour.ipynb").read_text())["cells"]:
+        if cell["cell_type"] == "code":
+            exec("".join(cell["source"]), namespace)
+    assert namespace["direct"].sample(3).shape == (3, 2)
+
+
+def keys_in(node, prefix):
+    for name, value in node.items():
+        if isinstance(value, dict):
+            yield from keys_in(value, f"{prefix}{name}.")
+        elif name != "_target_" and value != "init":
+            yield prefix + name
+
+
+def test_the_list_of_options_is_that_of_the_configs():
+    keys = set()
+    for file in (ROOT / "configs").rglob("*.yaml"):
+        text, group = file.read_text(), ".".join(file.parent.relative_to(ROOT / "configs").parts)
+        package = re.match(r"# @package (\w+)", text)
+        prefix = package[1].replace("_global_", "") if package else group
+        keys |= set(keys_in(yaml.safe_load(text), f"{prefix}.".lstrip(".")))
+    keys = {key for key in keys if not re.search(r"^hydra|defaults$|weighting$", key)}
+    rows = re.findall(r"^\| (`.*?) \|", (ROOT / "docs/options.md").read_text(), re.M)
+    assert set(re.findall(r"`(.*?)`", " ".join(rows))) == keys

@@ -6,7 +6,6 @@ defaults:
   - /method/path: linear
   - /method/base: gaussian
   - /method/coupling: independent
-  - override /sampler: meanflow
   - _self_
 
 method:

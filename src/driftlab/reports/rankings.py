@@ -6,6 +6,7 @@ import re
 import statistics
 from collections import defaultdict
 from dataclasses import dataclass
+from pathlib import Path
 
 from scipy import stats
 
@@ -89,6 +90,10 @@ class Ranking:
         ]
         if objective := self.objective:
             self.cells.sort(key=lambda cell: cell.mean(objective))
+
+    @property
+    def best_run(self) -> Path:
+        return min(self.cells[0].results, key=lambda r: r.numbers[str(self.objective)]).run.path
 
     @property
     def copying(self) -> list[Result]:

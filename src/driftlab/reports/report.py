@@ -2,6 +2,7 @@
 
 import base64
 import io
+import os
 import shutil
 from dataclasses import dataclass
 from datetime import datetime
@@ -82,6 +83,7 @@ def _section(ranking: Ranking, directory: Path, number: int, report: Report) -> 
     report.pictures += pictures
     return {
         "ranking": ranking,
+        "best_run": ranking.objective and os.path.relpath(ranking.best_run, directory),
         "charts": list(map(_inline, drawn)),
         "pictures": [(label, _inline(file, PICTURE_SIDE)) for label, file in pictures],
     }
@@ -108,6 +110,8 @@ def _print(ranked: list[Ranking], failures: list[Result]) -> None:
             table.add_row(*map(row.get, columns))
         console.print(f"\nProtocol: {ranking.protocol or 'not scored'}")
         wide.print(table)
+        if ranking.objective:
+            console.print(f"The best single run of the first row is {ranking.best_run}")
     for failure in failures:
         settings = " ".join(f"{key}={value}" for key, value in failure.settings.items())
         console.print(f"Failed: {settings}: {failure.reason}")

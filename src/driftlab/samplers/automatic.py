@@ -9,6 +9,7 @@ from torch import Tensor
 from driftlab.process import Denoiser, Offer
 from driftlab.samplers.ancestral import RePaint
 from driftlab.samplers.consistency import Consistency
+from driftlab.samplers.mean_flow import MeanFlow
 from driftlab.samplers.multistep import DPMPlusPlus
 from driftlab.samplers.ode import Midpoint
 from driftlab.samplers.sampler import Noise, Sampler
@@ -16,7 +17,7 @@ from driftlab.samplers.sampler import Noise, Sampler
 
 @dataclass(kw_only=True)
 class Automatic(Sampler):
-    """The default: 20 network calls a sample."""
+    """The default: 20 network calls a sample, or the one or two that a model was made for."""
 
     needs = ()
 
@@ -24,6 +25,8 @@ class Automatic(Sampler):
         kind: type[Sampler] = Midpoint
         if Offer.JUMP not in denoiser.lacks:
             kind = Consistency
+        elif Offer.MEAN_VELOCITY not in denoiser.lacks:
+            kind = MeanFlow
         elif denoiser.is_approximate and Offer.SCORE not in denoiser.lacks:
             kind = RePaint
         elif denoiser.is_affine and denoiser.t_min > 0:
@@ -54,7 +57,7 @@ class Converged(Automatic):
 
     def chosen_for(self, denoiser: Denoiser) -> Sampler:
         solver = super().chosen_for(denoiser)
-        if not self.has_budget and Offer.VELOCITY not in denoiser.lacks:
+        if not self.has_budget and not isinstance(solver, Consistency | MeanFlow):
             solver.steps = solver.steps_within(100, denoiser)
         return solver
 
