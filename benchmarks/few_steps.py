@@ -38,6 +38,8 @@ parser.add_argument("folder", type=Path)
 parser.add_argument("--images", type=int, default=64)
 parser.add_argument("--root", help="of CIFAR-10, for the DINOv2 comparison")
 parser.add_argument("--scored", type=int, default=256, help="samples for that comparison")
+parser.add_argument("--real", type=int, default=2000, help="test images for it")
+parser.add_argument("--calls", type=int, nargs="+", default=[5, 10, 20], help="it takes the first")
 options = parser.parse_args()
 model = driftlab.load(NAME)
 exact_model = driftlab.load(NAME, precision="32")
@@ -88,7 +90,7 @@ def best_scheduler(calls: int) -> str:
 
 
 def error_rows() -> Iterator[list[object]]:
-    for calls in (5, 10, 20):
+    for calls in options.calls:
         name = best_scheduler(calls)
         peer, fitted = (
             error(theirs(name, calls, options.images)),
@@ -105,12 +107,12 @@ def quality_rows() -> Iterator[list[object]]:
         path = options.folder / f"features of {len(items)} {name}.pt"
         return kept(path, partial(features_of, items, extractor, model.device))
 
-    judge = Judge(features("real", dataset.items[dataset.split[1][:2000]]))
-    name, decode = best_scheduler(10), model.space.decode
+    judge = Judge(features("real", dataset.items[dataset.split[1][: options.real]]))
+    name, decode, calls = best_scheduler(10), model.space.decode, options.calls[0]
     peer = [features(f"{name} 10", decode(theirs(name, 10, options.scored)))]
-    fitted = [features("fitted 5", decode(ours(5, options.scored)))]
+    fitted = [features(f"fitted {calls}", decode(ours(calls, options.scored)))]
     yield [f"{name}, 10 calls", *(f"{score:.4g}" for score in judge.scores(peer))]
-    yield ["fitted, 5 calls", *(f"{score:.4g}" for score in judge.scores(fitted))]
+    yield [f"fitted, {calls} calls", *(f"{score:.4g}" for score in judge.scores(fitted))]
     yield ["difference, 95% paired bootstrap", *judge.difference(fitted, peer)]
 
 

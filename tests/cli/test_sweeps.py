@@ -24,6 +24,12 @@ from driftlab.cli import commands
 SCORED = [*SPIRAL, "metrics=pixel", "metrics.num_samples=50", "trainer.max_steps=3"]
 
 
+@pytest.fixture
+def in_this_process(monkeypatch):
+    """A fresh process for each job spends most of its time on imports."""
+    monkeypatch.setattr(commands, "launch", lambda job, count: commands.work(job))
+
+
 def test_each_job_has_its_own_devices_directory_and_wandb_run_and_a_failure_stops_no_other():
     with pytest.raises(SystemExit, match="1 of 3 jobs failed"):
         train("-m", *SCORED, "logger=wandb", "trainer.devices=2,0,1", "run_dir='my sweep'")
@@ -43,7 +49,7 @@ def test_each_job_has_its_own_devices_directory_and_wandb_run_and_a_failure_stop
     assert "trainer.devices must be" in table.read_text()
 
 
-def test_repeating_an_interrupted_sweep_skips_and_resumes(trained):
+def test_repeating_an_interrupted_sweep_skips_and_resumes(trained, in_this_process, capsys):
     options = [
         "-m",
         *SPIRAL,
@@ -57,7 +63,8 @@ def test_repeating_an_interrupted_sweep_skips_and_resumes(trained):
     process.send_signal(signal.SIGTERM)
     assert process.wait(30) == 143 and state("sweep/1")["step"] < 300
     finished = summary("sweep/0")
-    assert "from step" in finish(start("train.py", *options))
+    train(*options)
+    assert "from step" in capsys.readouterr().out
     assert summary("sweep/0") == finished
     assert_identical("sweep/1", trained(*SPIRAL, "trainer.max_steps=300"))
     with pytest.raises(SystemExit, match="2 of 2"):
@@ -65,7 +72,7 @@ def test_repeating_an_interrupted_sweep_skips_and_resumes(trained):
     assert "other settings" in rows("sweep", "results.csv")[0]["reason"]
 
 
-def test_a_sampling_sweep_reports_an_invalid_cell_with_its_reason(trained):
+def test_a_sampling_sweep_reports_an_invalid_cell_with_its_reason(trained, in_this_process):
     run = trained(*SPIRAL, "method=otcfm")
     with pytest.raises(SystemExit, match="1 of 2"):
         sample(
@@ -83,8 +90,7 @@ def test_a_sampling_sweep_reports_an_invalid_cell_with_its_reason(trained):
     assert not re.search(r'(src|href)="(?!data:)', page)
 
 
-def test_a_repeated_sweep_reports_nothing_stale_and_loses_no_report(trained, monkeypatch):
-    monkeypatch.setattr(commands, "launch", lambda job, count: commands.work(job))  # no processes
+def test_a_repeated_sweep_reports_nothing_stale_and_loses_no_report(trained, in_this_process):
     shutil.copytree(trained(*SPIRAL), "run")
     options = ["-m", "ckpt=run", "seed=0,1", "num_samples=2", "logger=csv", "run_dir=sweep"]
     sample(*options)
@@ -97,14 +103,14 @@ def test_a_repeated_sweep_reports_nothing_stale_and_loses_no_report(trained, mon
         sample(*options, "+logger.typo=1")
 
 
-def test_optuna_gets_the_score_back():
+def test_optuna_gets_the_score_back(in_this_process):
     search = [
         "hydra/sweeper=optuna",
         "hydra.sweeper.n_trials=2",
         "hydra.sweeper.n_jobs=1",
         "optim.lr=interval(0.001,0.1)",
     ]
-    finish(start("train.py", "-m", *SCORED, *search, "run_dir=sweep"))
+    train("-m", *SCORED, *search, "run_dir=sweep")
     best = yaml.safe_load(Path("sweep/optimization_results.yaml").read_text())["best_value"]
     assert best == min(summary(f"sweep/{job}")["w1_50"] for job in range(2))
 

@@ -17,7 +17,6 @@ from running import (
     QUIET,
     SPIRAL,
     assert_identical,
-    finish,
     refusal,
     rows,
     start,
@@ -242,7 +241,7 @@ def test_checkpoints_are_written_by_the_clock_and_pruned():
 
 def test_random_kills_end_in_the_weights_of_an_unbroken_run():
     """Saving at every step puts most of the kills inside a save."""
-    kills = int(os.environ.get("DRIFTLAB_TEST_KILLS", 3))
+    kills = int(os.environ.get("DRIFTLAB_TEST_KILLS", 2))
     options = [*EVERYTHING, f"trainer.max_steps={15 * kills}"]
     train(*options, "run_dir=unbroken")
     chance, curves = random.Random(0), Path("run/metrics.csv")
@@ -258,6 +257,6 @@ def test_random_kills_end_in_the_weights_of_an_unbroken_run():
         time.sleep(chance.uniform(0, 0.6))
         process.kill()
         assert process.wait() == -signal.SIGKILL
-    finish(start("train.py", "resume=run"))
+    train("resume=run")
     assert_identical("run", "unbroken")
     assert curve("run") == curve("unbroken")

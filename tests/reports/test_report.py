@@ -43,7 +43,7 @@ def test_seeds_give_students_interval_and_welchs_verdict_within_each_protocol():
     interval = stats.ttest_1samp(scores["near"], 0).confidence_interval()
     assert float(table[1]["fd"]) + float(table[1]["fd_margin"]) == pytest.approx(interval.high)
     assert Path("table.tex").read_text().count(r"\begin{table}") == 2
-    assert "| 1.1 ± 0.25 |" in Path("table.md").read_text()
+    assert "| 1.10 ± 0.25 |" in Path("table.md").read_text()
     for cost in ("nfe", "train_seconds"):
         assert Path(f"chart-1-{cost}.pdf").read_bytes().startswith(b"%PDF")
 

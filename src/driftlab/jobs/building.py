@@ -123,8 +123,12 @@ def build_model(
         device,
         DTYPES[choose_precision(precision, device, space.is_spatial)],
         conditions=conditions,
-        sampler_named=lambda name: build(choice("sampler", name), "sampler"),
+        sampler_named=_sampler_named,
     )
+
+
+def _sampler_named(name: str) -> Any:
+    return build(choice("sampler", name), "sampler")
 
 
 def load_weights(model: Model, weights: dict[str, Tensor]) -> None:

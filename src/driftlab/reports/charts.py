@@ -57,6 +57,8 @@ def quality_chart(ranking: Ranking, cost: str) -> dict[str, bytes]:
             axis.set_major_locator(matplotlib.ticker.LogLocator(subs=(1, 2, 5)))
             axis.set_major_formatter("{x:g}")
             axis.set_minor_formatter(matplotlib.ticker.NullFormatter())
+    if axes.get_xscale() == "linear":
+        axes.set_xlim(0, 1.05 * axes.get_xlim()[1])
     axes.set(xlabel=axis_label, ylabel=f"{objective} (lower is better)")
     axes.grid(alpha=0.3)
     place: Any = {"loc": "upper left", "bbox_to_anchor": (0, -0.17)}

@@ -17,8 +17,8 @@ CONFIDENCE = 0.95
 LEFT_TO_RESULTS_CSV = ("arc_over_chord", "seconds")
 LEGEND = (
     "Each figure is the mean over seeds, with its 95% interval. Rows are ranked by the first "
-    "score, and lower is better. A row is within noise if Welch's t-test cannot tell it from the "
-    "best at the 5% level."
+    "score, on which lower is better. A row is within noise if Welch's t-test cannot tell it from "
+    "the best at the 5% level."
 )
 
 
@@ -57,8 +57,11 @@ class Cell:
         return float(quantile * statistics.stdev(values) / math.sqrt(len(values)))
 
     def text(self, name: str) -> str:
-        margin = self.margin(name)
-        return _figure(self.mean(name), 4) + (f" ± {_figure(margin, 2)}" if margin else "")
+        mean, margin = self.mean(name), self.margin(name)
+        if not margin or margin < 1e-4 * abs(mean):
+            return f"{mean:.0f}" if abs(mean) >= 1000 else f"{mean:.4g}"
+        places = max(1 - math.floor(math.log10(margin)), 0)  # for two digits of the margin
+        return f"{mean:.{places}f} ± {margin:.{places}f}"
 
     def verdict(self, best: "Cell", name: str) -> str:
         if self is best:
@@ -69,10 +72,6 @@ class Cell:
         moments = [f(x) for x in samples for f in (statistics.fmean, statistics.stdev, len)]
         p = stats.ttest_ind_from_stats(*moments, equal_var=False).pvalue
         return "worse" if p < 1 - CONFIDENCE else "within noise"
-
-
-def _figure(value: float, digits: int) -> str:
-    return f"{value:.0f}" if abs(value) >= 10 ** (digits - 1) else f"{value:.{digits}g}"
 
 
 @dataclass

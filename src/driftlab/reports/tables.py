@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from driftlab.reports.rankings import LEGEND, Ranking
+from driftlab.storage.config_tree import without
 
 LATEX = {
     "\\": r"\textbackslash{}",
@@ -50,16 +51,26 @@ def in_numbers(ranked: list[Ranking]) -> tuple[list[str], list[list[Any]]]:
     return columns, [list(map(row.get, columns)) for row in rows]
 
 
+def _for_a_paper(ranking: Ranking) -> tuple[list[dict[str, str]], str]:
+    """The rows and their caption, to which the facts that every row shares are moved."""
+    rows = ranking.rows()
+    facts = rows[0].keys() & {"seeds", "solver", "copies"}
+    shared = sorted(name for name in facts if len({row[name] for row in rows}) == 1)
+    stated = "".join(f" {name.title()}: {rows[0][name]}." for name in shared if rows[0][name])
+    caption = f"{LEGEND}{stated} Protocol: {ranking.protocol or 'not scored'}."
+    return [without(row, *shared) for row in rows], caption
+
+
 def _markdown(text: str) -> str:
-    special = r"[\\`*\[\]<>|&~$:@]|(?<![^\W_])_|_(?![^\W_])"  # within a word, _ is plain
+    special = r"[\\`*\[\]<>|&~$@]|:(?=\S)|(?<![^\W_])_|_(?![^\W_])"  # within a word, _ is plain
     return re.sub(special, r"\\\g<0>", " ".join(text.split()))
 
 
 def as_markdown(ranking: Ranking) -> str:
-    rows = ranking.rows()
+    rows, caption = _for_a_paper(ranking)
     lines = [rows[0].keys(), ["---"] * len(rows[0]), *(row.values() for row in rows)]
     table = "".join(f"| {' | '.join(map(_markdown, line))} |\n" for line in lines)
-    return f"{table}\n{LEGEND} Protocol: {_markdown(ranking.protocol or 'not scored')}.\n"
+    return f"{table}\n{_markdown(caption)}\n"
 
 
 def _latex(text: str) -> str:
@@ -68,14 +79,13 @@ def _latex(text: str) -> str:
 
 def as_latex(ranking: Ranking) -> str:
     """It needs the packages booktabs and graphicx."""
-    rows = ranking.rows()
+    rows, caption = _for_a_paper(ranking)
     head, *body = (
         " & ".join(map(_latex, line)) + r" \\" for line in [rows[0], *(r.values() for r in rows)]
     )
     sides = "".join("r" if name in ranking.names else "l" for name in rows[0])
-    caption = _latex(f"{LEGEND} Protocol: {ranking.protocol or 'not scored'}.")
     lines = [
-        rf"\begin{{table}}\centering\caption{{{caption}}}",
+        rf"\begin{{table}}\centering\caption{{{_latex(caption)}}}",
         r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
         rf"\begin{{tabular}}{{{sides}}}",
         *(r"\toprule", head, r"\midrule", *body, r"\bottomrule"),

@@ -57,8 +57,8 @@ class VectorSpace(MeasurementSpace):
         axes.set_xlim(limits[x])
         if x == y:
             if real is not None:
-                axes.hist(real[:, x], 50, limits[x], density=True, color="0.75")
-            axes.hist(points[:, x], 50, limits[x], density=True, histtype="step")
+                axes.hist(real[:, x], 50, range=limits[x], density=True, color="0.75")
+            axes.hist(points[:, x], 50, range=limits[x], density=True, histtype="step")
             axes.set_yticks([])
             return
         axes.set_ylim(limits[y])
