@@ -37,7 +37,7 @@ def shrunk(command, arguments):
     for pattern, stand_in in STAND_INS.items():
         line = re.sub(pattern, stand_in, line)
     if command is sample:
-        tiny = [] if "image=" in line else ["num_samples=4"]
+        tiny = [] if re.search(r"\b(image|samples)=", line) else ["num_samples=4"]
         tiny += ["sampler.steps=1"] * ("image=" in line)
     elif "resume=" in line:
         tiny = []
