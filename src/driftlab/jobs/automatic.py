@@ -26,6 +26,9 @@ def choose_model(job: Job, config: Config, space: Config) -> None:
     is_new = not (config["init"] or job.sets("model.time_scale"))
     if is_new and config["method"].get("span_every") and "time_scale" in config["model"]:
         config["model"]["time_scale"] = SMOOTH_TIME_SCALE
+    objective = config["method"]["objective"]
+    if config["init"] and "warm_up" in objective and not job.sets("method.objective.warm_up"):
+        objective["warm_up"] = 0.0  # the flow is there already
     if config["model"].get("spectral_skip", False) is None:
         config["model"]["spectral_skip"] = are_measurements
 

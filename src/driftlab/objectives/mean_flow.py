@@ -7,22 +7,25 @@ from torch import Tensor
 
 from driftlab.networks.modes import in_eval_mode
 from driftlab.objectives.base import Objective
-from driftlab.process import Batch, NetworkDenoiser, per_sample, squared_error
-from driftlab.runtime.options import NonNegative
+from driftlab.process import Batch, NetworkDenoiser, flow_matching_loss, per_sample, squared_error
+from driftlab.runtime.options import Fraction, NonNegative
 
 
 class MeanFlow(Objective):
     """u(x, t, r) is the mean velocity over [r, t], so the velocity is u + (t - r) du/dt.
 
-    Each item is weighted by its own error to the power -`power`.
+    Each item is weighted by its own error to the power -`power`. The share `warm_up` of the run
+    learns only the ordinary velocity, which costs less, and on which the rest builds.
     """
 
-    def __init__(self, power: NonNegative = 0.0, **shared: Any) -> None:
+    def __init__(self, power: NonNegative = 0.0, warm_up: Fraction = 0.0, **shared: Any) -> None:
         super().__init__(**shared)
-        self.power = power
+        self.power, self.warm_up = power, warm_up
 
     def loss(self, denoiser: NetworkDenoiser, batch: Batch) -> Tensor:
         assert batch.r is not None and self.method.span_every
+        if self.training and self.global_step < self.warm_up * self.optimization.horizon:
+            return flow_matching_loss(denoiser, batch)
         x_t, velocity = denoiser.path.points(batch)
         u = denoiser.given(batch.condition).mean_velocity(x_t, batch.t, batch.r)
 
