@@ -59,6 +59,15 @@ def test_planted_copies_are_counted_with_their_mirror_images_and_fresh_items_are
     assert Path("planted/closest.png").exists()
 
 
+@pytest.mark.parametrize(("repeated", "noise"), [(4, 3), (20, 0), (40, 1)])
+def test_duplicates_in_the_training_set_hide_no_copy(repeated, noise, capsys):
+    images = RANDOM.integers(20, 230, (40, 8, 8, 3), dtype=np.uint8)
+    again = (images[:repeated] + RANDOM.normal(0, noise, images[:repeated].shape)).astype(np.uint8)
+    np.save("real.npy", np.concatenate([images, again]))
+    assert scored("copies", images, "data=array", "data.path=real.npy")["copied_share"] > 0.85
+    assert "COPIES" in capsys.readouterr().out
+
+
 def test_dropped_modes_lower_recall_and_fresh_points_are_no_copies(capsys):
     real, fresh = RANDOM.normal(size=(2, 1000, 2))
     np.save("real.npy", real)

@@ -3,11 +3,13 @@ import re
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
-from running import ROOT, SPIRAL, refusal, report, rows, sample
+from PIL import Image
+from running import DIGITS, ROOT, SPIRAL, refusal, report, rows, sample
 from scipy import stats
 
 from driftlab.reports import tables
@@ -37,7 +39,7 @@ def test_seeds_give_students_interval_and_welchs_verdict_within_each_protocol():
         ("best", "best"),
         ("near", "within noise"),
         ("far", "worse"),
-        ("one", "needs 2 seeds"),
+        ("one", "too few seeds"),
         ("other", "best"),
     ]
     interval = stats.ttest_1samp(scores["near"], 0).confidence_interval()
@@ -93,3 +95,23 @@ def test_any_finished_runs_are_told_apart_by_what_was_chosen(trained, capsys):
     report("samples", "--out", "pooled")
     assert [row["seeds"] for row in rows("pooled", "table.csv")] == ["2", "2"]
     assert Path("pooled/chart-1-train_seconds.pdf").exists()
+
+    sample("samples=samples/0", "data=spiral", "+data.count=2000", "run_dir=samples/files")
+    report(runs[0], "samples", "--out", "mixed")
+    assert {"method", "ckpt", "samples"} <= rows("mixed", "results.csv")[0].keys()
+    assert not [name for name in rows("mixed", "results.csv")[0] if "." in name]
+
+
+def test_no_picture_that_is_shared_shows_the_users_data(trained):
+    np.save("mine.npy", np.full((1, 8, 8, 1), 255, np.uint8))
+    sample(
+        f"ckpt={trained(*DIGITS)}", "image=mine.npy", "strength=0", "num_samples=1", "run_dir=run"
+    )
+    assert Image.open(RunDirectory("run").picture_to_share).size == (360, 40)  # only a note
+
+    copier, unchecked = result(1.0, method="a"), result(2.0, method="b")
+    copier.run = RunDirectory("run")
+    copier.summary |= {"copied_share": 0.9, "details": {"copying": {"real_share": 0.6}}}
+    assert not write_report(Path.cwd(), [copier, unchecked]).pictures
+    assert [row["copies"] for row in rows(".", "table.csv")] == ["YES", "not checked"]
+    assert "that does not copy is absent" in Path("report.html").read_text()

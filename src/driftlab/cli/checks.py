@@ -129,6 +129,10 @@ def _check_sampling(job: Job) -> None:
         not has_samples or job.config["metrics"] or not job.sets("metrics"),
         "With samples=, metrics=none leaves nothing to do.",
     )
+    require(
+        not job.config["metrics"] or "_target_" in job.config["metrics"],
+        "Choose a metric first, as in metrics=pixel. The number of samples is num_samples=.",
+    )
     for key in job.overrides:
         require(
             not has_samples or is_within(key, *WITHOUT_A_MODEL),

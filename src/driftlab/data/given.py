@@ -1,5 +1,6 @@
 """Items that a user gives to sample.py: conditions, items to edit, masks and samples."""
 
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -18,8 +19,6 @@ from driftlab.data.resizing import resized
 from driftlab.runtime.console import console
 from driftlab.runtime.errors import DriftlabError, require
 from driftlab.spaces import ConditionSpace, Space
-
-ORIENTATION_TAG = 274
 
 
 def is_array_file(path: Path) -> bool:
@@ -83,19 +82,21 @@ def read_mask(path: str, space: Space) -> np.ndarray:
     return grey > grey.max() / 2  # so that a mask saved as 0 and 1 works too
 
 
-def read_samples(path: str, space: Space) -> Dataset:
+def read_samples(path: str, space: Space, skip_unreadable: bool) -> Dataset:
     """A folder or an array, read as training data is and brought to the size of `space`."""
     source, kind = Path(path), "pictures" if space.holds_pictures else "measurements"
     require(source.exists(), f"samples: {path} does not exist.")
     source = source / "samples.npz" if (source / "samples.npz").exists() else source
     if source.is_dir() and space.holds_pictures:
-        samples = folder(path, space.sides, splits=False, kind=kind)
+        samples = folder(path, space.sides, None, skip_unreadable, splits=False, kind=kind)
         sizes = (_sides_of(source / name, space.sides) for name in image_names(source))
         found = next((sides for sides in sizes if sides != space.sides), space.sides)
     else:
         layout = space.layout if space.is_spatial and not space.holds_pictures else None
         if source.is_dir():
-            samples = folder(path, splits=False, kind=kind, layout=layout)
+            samples = folder(
+                path, None, None, skip_unreadable, splits=False, kind=kind, layout=layout
+            )
         else:
             samples = interpreted(read_array(str(source), "samples"), source, layout, kind=kind)
         found = samples.sides
@@ -116,6 +117,7 @@ def read_samples(path: str, space: Space) -> Dataset:
 
 
 def _sides_of(file: Path, like: tuple[int, ...]) -> tuple[int, ...]:
-    with Image.open(file) as image:
-        is_turned = image.size == like and image.getexif().get(ORIENTATION_TAG, 1) > 4
-        return image.size if is_turned else image.size[::-1]
+    """From its header. One that has the right sides may only be stored on its side."""
+    with suppress(OSError), Image.open(file) as image:
+        return like if sorted(image.size) == sorted(like) else image.size[::-1]
+    return like

@@ -1,6 +1,7 @@
 """A model as a diffusers pipeline, which samples with no driftlab installed."""
 
 import importlib.util
+import shutil
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -53,6 +54,8 @@ def export_pipeline(ckpt: str, folder: Path, weights: str, trust: Sequence[str])
     with tempfile.TemporaryDirectory(UNFINISHED, dir=folder.parent) as scratch:
         pipeline.save_pretrained(whole := Path(scratch, "pipeline"))
         (whole / "README.md").write_text(f"{text}\n", encoding="utf-8")
+        for file in whole.rglob("*.safetensors"):  # which that library makes private
+            shutil.copymode(whole / "README.md", file)
         whole.replace(folder)
     console.print(f"Pipeline: {folder}. Its README.md shows how to sample from it.")
     if is_copying(summary):

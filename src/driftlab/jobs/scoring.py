@@ -34,9 +34,11 @@ def score_samples(job: Job) -> None:
     metric, real = build(config["metrics"], "metrics"), building.build_dataset(config["data"])
     require(not isinstance(metric, NLL), "metrics=nll needs a model, and samples= gives none.")
     space = real.space(real.split[0])
-    samples = read_samples(config["samples"], space)
+    samples = read_samples(config["samples"], space, config["data"].get("skip_unreadable", False))
     rows = np.arange(len(samples.items))
-    count = config["num_samples"] or len(rows)
+    count = config["num_samples"] or (
+        metric.num_samples if job.sets("metrics.num_samples") else len(rows)
+    )
     require(count <= len(rows), f"num_samples={count}, but there are {len(rows):,} samples.")
     if len(rows) > min(count, MAX_WASSERSTEIN_SAMPLES):  # some are left out, and they may be sorted
         rows = np.random.RandomState(0).permutation(rows)[:count]

@@ -19,7 +19,7 @@ from driftlab.spaces.canvas import plotted
 
 CROWD = 50  # the neighbour whose distance says how dense the training set is there
 PROBES = 500  # real items, by which the threshold is set
-DUPLICATE = 0.01  # a real item so near is the same item twice, and says nothing of fresh ones
+PLAIN_COPY = 0.1  # a picture so near is a copy, whatever the real ones do
 QUANTILE, MARGIN = 0.05, 0.5
 SHOWN = 8
 
@@ -42,9 +42,13 @@ class Copying(Tally):
         real = self._nearness(stand_ins, skip=1)[0]
         if len(held_out):
             real = torch.cat([real, self._nearness(self._features_at(held_out[:PROBES]))[0]])
-        fresh = real[real > DUPLICATE]
-        self.threshold = MARGIN * float(fresh.quantile(QUANTILE)) if len(fresh) else 0.0
-        self.share_of_real = float((real < self.threshold).double().mean())
+        # Real sets hold duplicates, which would pull the threshold down to nothing. In many
+        # dimensions the fresh items crowd near 1, and in few the cut must lie close to 0.
+        least = PLAIN_COPY if space.holds_pictures else 0.0
+        fresh = real[real > max(float(real.quantile(0.9)) ** 2 / 2, least)]
+        self.threshold = max(MARGIN * float(fresh.quantile(QUANTILE)) if len(fresh) else 0, least)
+        by_chance = fresh if space.holds_pictures else real  # counts do repeat by chance
+        self.share_of_real = int((by_chance < self.threshold).sum()) / max(len(by_chance), 1)
         self.copies = 0
         self.closest: list[tuple[float, np.ndarray, int]] = []
 
@@ -84,7 +88,7 @@ class Copying(Tally):
             views.append(features.unflatten(1, (-1, self.pixels.size[-1])).flip(2).flatten(1))
         count = min(self.crowd + skip, len(self.training))
         distances, numbers = nearest(torch.stack(views), self.training, count)
-        nearness = distances[:, skip] / distances[:, -1].clamp(min=1e-12)
+        nearness = (distances[:, skip] + 1e-6) / (distances[:, -1] + 1e-6)
         return nearness.cpu(), numbers[:, skip].cpu()
 
     def _picture(self, closest: list[tuple[float, np.ndarray, int]]) -> Image.Image:
@@ -97,11 +101,11 @@ class Copying(Tally):
                 self.space.draw(above, sample, neighbours)
                 self.space.draw(below, neighbour, neighbours)
                 above.set_title(
-                    f"{'copy' if nearness < self.threshold else 'sample'}, {nearness:.2f}"
+                    f"{'copy' if nearness < self.threshold else 'new'} (nearness {nearness:.2f})"
                 )
                 below.set_title("training item")
 
-        return plotted(2, len(closest), (1.2, 1.35), draw)
+        return plotted(2, len(closest), (1.35, 1.5), draw)
 
 
 def _least(entries: list[Any]) -> list[Any]:

@@ -70,9 +70,10 @@ class SampleQuality(Metric):
         return (time.perf_counter() - started) / len(trial)
 
     def describe(self, count: int) -> str:
+        first = self.extractor.score_names()[0] if self.space.is_spatial else "w1"
         return (
-            f"{self.extractor.score_names()[0]} ({self.extractor.name} features) of {count:,} "
-            f"samples against {len(self.rows):,} {self.reference} items"
+            f"{first} ({self.extractor.name} features) of {count:,} samples against "
+            f"{len(self.rows):,} {self.reference} items"
         )
 
     def for_a_quick_look(self) -> Metric:

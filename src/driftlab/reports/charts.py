@@ -1,6 +1,7 @@
 """Quality against cost, for one ranking."""
 
 import io
+import logging
 import textwrap
 from collections import defaultdict
 from typing import Any
@@ -62,7 +63,10 @@ def quality_chart(ranking: Ranking, cost: str) -> dict[str, bytes]:
     axes.set(xlabel=axis_label, ylabel=f"{objective} (lower is better)")
     axes.grid(alpha=0.3)
     place: Any = {"loc": "upper left", "bbox_to_anchor": (0, -0.17)}
+    title = "Points are means, and ticks are single seeds."
+    place |= {"title": title, "title_fontsize": "small", "alignment": "left"}
     axes.legend(named, named.values(), frameon=False, fontsize="small", **place)
+    logging.getLogger("fontTools").setLevel(logging.WARNING)  # Hydra shows its every step
     files = {kind: io.BytesIO() for kind in ("png", "pdf")}
     for kind, file in files.items():
         figure.savefig(file, format=kind, dpi=130, bbox_inches="tight")

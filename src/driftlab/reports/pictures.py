@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageDraw
 
 from driftlab.inference.parts import ModelParts
 from driftlab.inference.series import SampleSeries
@@ -55,7 +55,13 @@ def exhibit_of(
 
 def save_for_run(exhibit: Exhibit, space: Space, run: RunDirectory) -> None:
     """A picture that shows real items or conditions gets a twin without them, fit to share."""
-    if exhibit.conditions or (exhibit.real is not None and not space.holds_pictures):
+    if any(each.is_spatial or each is space for each, _ in exhibit.conditions):
+        note = Image.new("RGB", (360, 40), "white")  # edits and the like resemble their source
+        ImageDraw.Draw(note).text(
+            (8, 14), "These samples show your data. See samples.png in the run.", "black"
+        )
+        save(note, run.samples_alone)
+    elif exhibit.conditions or (exhibit.real is not None and not space.holds_pictures):
         labels = None if exhibit.conditions else exhibit.labels
         alone = replace(exhibit, real=None, conditions=[], labels=labels)
         save(space.picture(alone), run.samples_alone)

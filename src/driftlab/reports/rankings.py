@@ -18,7 +18,7 @@ LEFT_TO_RESULTS_CSV = ("arc_over_chord", "seconds")
 LEGEND = (
     "Each figure is the mean over seeds, with its 95% interval. Rows are ranked by the first "
     "score, on which lower is better. A row is within noise if Welch's t-test cannot tell it from "
-    "the best at the 5% level."
+    "the best at the 5% level, which it may do even where intervals overlap."
 )
 
 
@@ -42,6 +42,10 @@ class Cell:
             seed = result.summary["model_seed"] if len(models) > 1 else result.settings.get("seed")
             groups[seed].append(result)
         return list(groups.values())
+
+    @property
+    def copies(self) -> bool:
+        return any(is_copying(result.summary) for result in self.results)
 
     def values(self, name: str) -> list[float]:
         return [statistics.fmean(r.numbers[name] for r in repeat) for repeat in self.by_seed]
@@ -68,7 +72,7 @@ class Cell:
             return "best"
         samples = self.values(name), best.values(name)
         if min(map(len, samples)) < 2:
-            return "needs 2 seeds"
+            return "too few seeds"
         moments = [f(x) for x in samples for f in (statistics.fmean, statistics.stdev, len)]
         p = stats.ttest_ind_from_stats(*moments, equal_var=False).pvalue
         return "worse" if p < 1 - CONFIDENCE else "within noise"
@@ -90,13 +94,13 @@ class Ranking:
         if objective := self.objective:
             self.cells.sort(key=lambda cell: cell.mean(objective))
 
-    @property
-    def best_run(self) -> Path:
-        return min(self.cells[0].results, key=lambda r: r.numbers[str(self.objective)]).run.path
-
-    @property
-    def copying(self) -> list[Result]:
-        return [each for cell in self.cells for each in cell.results if is_copying(each.summary)]
+    def advice(self, seen_from: Path) -> str:
+        honest = [cell for cell in self.cells if not cell.copies]
+        if not self.objective or not honest:
+            return "Every row copies its training data. Train for fewer steps." * (not honest)
+        best = min(honest[0].results, key=lambda result: result.numbers[str(self.objective)])
+        but = " that does not copy" * (honest[0] is not self.cells[0])
+        return f"The best run{but} is {os.path.relpath(best.run.path, seen_from)}"
 
     def rows(self) -> list[dict[str, str]]:
         return [
@@ -105,11 +109,17 @@ class Ranking:
 
     def facts(self, cell: Cell) -> dict[str, str]:
         """The part of a row that is text."""
-        facts = cell.settings | {"seeds": str(len(cell.by_seed)), "solver": cell.results[0].solver}
+        keys = {key: "" for each in self.cells for key in each.settings}
+        facts = (
+            keys
+            | cell.settings
+            | {"seeds": str(len(cell.by_seed)), "solver": cell.results[0].solver}
+        )
         if self.objective:
             facts["rank"] = cell.verdict(self.cells[0], self.objective)
-        if "copied_share" in self.names:
-            facts["copies"] = "YES" if any(is_copying(r.summary) for r in cell.results) else "no"
+        if any("copied_share" in r.summary for each in self.cells for r in each.results):
+            is_checked = all("copied_share" in result.summary for result in cell.results)
+            facts["copies"] = "YES" if cell.copies else "no" if is_checked else "not checked"
         return facts
 
 

@@ -2,7 +2,6 @@
 
 import base64
 import io
-import os
 import shutil
 from dataclasses import dataclass
 from datetime import datetime
@@ -77,13 +76,17 @@ def _section(ranking: Ranking, directory: Path, number: int, report: Report) -> 
             for kind, content in charts.quality_chart(ranking, cost).items():
                 stem.with_suffix(f".{kind}").write_bytes(content)
             drawn.append(stem.with_suffix(".png"))
-    files = [(cell.label(), cell.results[0].run.picture_to_share) for cell in ranking.cells]
+    files = [
+        (cell.label(), cell.results[0].run.picture_to_share)
+        for cell in ranking.cells
+        if not cell.copies
+    ]
     pictures = [(label, file) for label, file in files if file.exists()]
     report.charts += drawn
     report.pictures += pictures
     return {
         "ranking": ranking,
-        "best_run": ranking.objective and os.path.relpath(ranking.best_run, directory),
+        "advice": ranking.advice(directory),
         "charts": list(map(_inline, drawn)),
         "pictures": [(label, _inline(file, PICTURE_SIDE)) for label, file in pictures],
     }
@@ -110,8 +113,7 @@ def _print(ranked: list[Ranking], failures: list[Result]) -> None:
             table.add_row(*map(row.get, columns))
         console.print(f"\nProtocol: {ranking.protocol or 'not scored'}")
         wide.print(table)
-        if ranking.objective:
-            console.print(f"The best single run of the first row is {ranking.best_run}")
+        console.print(ranking.advice(Path.cwd()))
     for failure in failures:
         settings = " ".join(f"{key}={value}" for key, value in failure.settings.items())
         console.print(f"Failed: {settings}: {failure.reason}")

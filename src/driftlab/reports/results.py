@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,7 +26,8 @@ COPYING_ALARM = 0.05  # above twice the share of real items that look like copie
 def is_copying(summary: dict[str, Any]) -> bool:
     if "copied_share" not in summary:
         return False
-    return summary["copied_share"] > 2 * summary["details"]["copying"]["real_share"] + COPYING_ALARM
+    by_chance = summary["details"]["copying"]["real_share"]
+    return summary["copied_share"] > min(2 * by_chance, (1 + by_chance) / 2) + COPYING_ALARM
 
 
 @dataclass
@@ -58,18 +60,23 @@ class Result:
 def results_under(paths: list[Path]) -> list[Result]:
     """Each path is a run, or a folder with runs somewhere inside it."""
     runs = list({run.path.resolve(): run for path in paths for run in _runs_in(path)}.values())
-    configs = [read_config(run) for run in runs]
-    typed = {key for config in configs for key in config.get("run", {}).get("overrides", ())}
-    options = [dict(_options(config)) for config in configs]
-    keys = _telling_keys(options, typed)
-    return [
-        Result.read(
-            {re.sub(r"\.(name|_target_)$", "", key): own.get(key, "") for key in keys},
-            run.path,
-            None if run.summary.exists() else f"{run.path} has not finished.",
-        )
-        for run, own in zip(runs, options, strict=True)
+    results = [
+        Result.read({}, run.path, None if run.summary.exists() else f"{run.path} has not finished.")
+        for run in runs
     ]
+    alike = defaultdict(list)  # the options of training and of sampling have nothing in common
+    for result in results:
+        config = read_config(result.run)
+        subject = next((key for key in ("samples", "ckpt") if config.get(key)), "method.name")
+        config = {subject: config[subject]} if subject == "samples" else config
+        alike[result.protocol, subject].append((result, config))
+    for (_, subject), members in alike.items():
+        typed = {key for _, config in members for key in config.get("run", {}).get("overrides", ())}
+        options = [dict(_options(config)) for _, config in members]
+        keys = [subject, *_telling_keys(options, typed)]
+        for (result, _), own in zip(members, options, strict=True):
+            result.settings = {re.sub(r"\.(name|_target_)$", "", k): own.get(k, "") for k in keys}
+    return results
 
 
 def _runs_in(path: Path) -> list[RunDirectory]:

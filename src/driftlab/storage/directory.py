@@ -46,9 +46,11 @@ class RunDirectory:
 
     @classmethod
     def holding(cls, source: Path) -> "RunDirectory | None":
-        """Of a run's own folder or checkpoint. None for a file that was carried away from it."""
+        """Of a run's own folder, checkpoint or export. None for a file that was carried away."""
         if not source.is_file():
             return cls(source)
+        if source == (beside := cls(source.parent)).export and beside.holds_a_job():
+            return beside
         return cls(source.parents[1]) if source.parent.name == "checkpoints" else None
 
     @property
