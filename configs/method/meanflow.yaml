@@ -16,5 +16,4 @@ method:
   objective:
     _target_: driftlab.objectives.MeanFlow
     power: 0.0  # each item is weighted by its error to minus this power
-    warm_up: 0.4  # this share of a run from scratch learns only the ordinary velocity
-    own_target: true  # false, with warm_up=0, is the published loss
+    warm_up: null  # the share of the run that learns only the ordinary velocity; chosen by the data

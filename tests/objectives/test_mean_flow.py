@@ -6,7 +6,7 @@ from running import QUIET, SPIRAL, assert_identical, train
 import driftlab
 from driftlab import process, samplers
 from driftlab.networks import MLP, Transformer, UNet
-from driftlab.objectives.mean_flow import along_the_flow
+from driftlab.objectives.mean_flow import derivative_along_the_flow
 
 NETWORKS = {
     "mlp": lambda: ((3,), MLP((3,), time_scale=10, spans=True)),
@@ -32,7 +32,7 @@ def test_the_derivative_equals_finite_differences(name, dtype, tolerance):
         torch.linspace(0.5, 0.9, 4).double(),
         torch.full((4,), 0.2).double(),
     )
-    _, found = along_the_flow(method.denoiser(network, dtype), x, t, r)
+    found = derivative_along_the_flow(method.denoiser(network, dtype), x, t, r)
     exact, x, h = method.denoiser(network.double()), x.double(), 1e-5
     ahead, behind = (exact.mean_velocity(x + s * exact.velocity(x, t), t + s, r) for s in (h, -h))
     expected = (ahead - behind) / (2 * h)

@@ -9,6 +9,7 @@ from driftlab.storage.config_tree import Config, is_within
 
 SPATIAL_BATCH_SIZE = 32  # more gives fewer updates in the same time, for little gain in each
 SMOOTH_TIME_SCALE = 10.0  # for a method that differentiates the network in time
+WARM_UP = 0.4  # MeanFlow's
 LARGEST_FOR_A_UNET = 48 * 48  # pixels. From here on, the transformer learns sooner.
 
 
@@ -26,9 +27,8 @@ def choose_model(job: Job, config: Config, space: Config) -> None:
     is_new = not (config["init"] or job.sets("model.time_scale"))
     if is_new and config["method"].get("span_every") and "time_scale" in config["model"]:
         config["model"]["time_scale"] = SMOOTH_TIME_SCALE
-    objective = config["method"]["objective"]
-    if config["init"] and "warm_up" in objective and not job.sets("method.objective.warm_up"):
-        objective["warm_up"] = 0.0  # the flow is there already
+    if config["method"]["objective"].get("warm_up", 0) is None:  # on vectors, it does not pay
+        config["method"]["objective"]["warm_up"] = WARM_UP if sides and not config["init"] else 0.0
     if config["model"].get("spectral_skip", False) is None:
         config["model"]["spectral_skip"] = are_measurements
 

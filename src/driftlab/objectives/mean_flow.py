@@ -8,22 +8,19 @@ from torch import Tensor
 from driftlab.networks.modes import in_eval_mode
 from driftlab.objectives.base import Objective
 from driftlab.process import Batch, NetworkDenoiser, flow_matching_loss, per_sample, squared_error
-from driftlab.runtime.options import Flag, Fraction, NonNegative
+from driftlab.runtime.options import Fraction, NonNegative
 
 
 class MeanFlow(Objective):
     """u(x, t, r) is the mean velocity over [r, t], so the velocity is u + (t - r) du/dt.
 
-    The share `warm_up` of the run learns only the ordinary velocity, on which the rest builds.
-    With `own_target`, the items with r < t are regressed on that velocity, which has the mean of
-    x1 - x0 and none of its noise. Each item is weighted by its error to the power -`power`.
+    Each item is weighted by its own error to the power -`power`. The share `warm_up` of the run
+    learns only the ordinary velocity, which costs less, and on which the rest builds.
     """
 
-    def __init__(
-        self, power: NonNegative, warm_up: Fraction, own_target: Flag, **shared: Any
-    ) -> None:
+    def __init__(self, power: NonNegative = 0.0, warm_up: Fraction = 0.0, **shared: Any) -> None:
         super().__init__(**shared)
-        self.power, self.warm_up, self.own_target = power, warm_up, own_target
+        self.power, self.warm_up = power, warm_up
 
     def loss(self, denoiser: NetworkDenoiser, batch: Batch) -> Tensor:
         assert batch.r is not None and self.method.span_every
@@ -38,21 +35,14 @@ class MeanFlow(Objective):
         eager = self.model.denoiser if self.training else denoiser
         given = eager.given(None if batch.condition is None else batch.condition[rows])
         with in_eval_mode(self.network):  # dropout would only add noise to the target
-            own, du_dt = along_the_flow(given, x_t[rows], batch.t[rows], batch.r[rows])
-        if self.own_target:
-            has_span = per_sample(span[rows].sign(), own)
-            velocity = velocity.index_add(0, rows, has_span * (own - velocity[rows]))
+            du_dt = derivative_along_the_flow(given, x_t[rows], batch.t[rows], batch.r[rows])
 
         error = squared_error(u.index_add(0, rows, per_sample(span[rows], u) * du_dt), velocity)
         return error * (error.detach() + 1e-3) ** -self.power
 
 
 @torch.no_grad()
-def along_the_flow(
-    denoiser: NetworkDenoiser, x: Tensor, t: Tensor, r: Tensor
-) -> tuple[Tensor, Tensor]:
-    """The network's own v, and du/dt = v . grad_x u + partial_t u by one forward-mode product."""
-    v = denoiser.velocity(x, t)
-    return v, torch.func.jvp(
-        lambda x, t: denoiser.mean_velocity(x, t, r), (x, t), (v, torch.ones_like(t))
-    )[1]
+def derivative_along_the_flow(denoiser: NetworkDenoiser, x: Tensor, t: Tensor, r: Tensor) -> Tensor:
+    """du/dt = v . grad_x u + partial_t u, with the network's own v: one forward-mode product."""
+    tangents = denoiser.velocity(x, t), torch.ones_like(t)
+    return torch.func.jvp(lambda x, t: denoiser.mean_velocity(x, t, r), (x, t), tangents)[1]
