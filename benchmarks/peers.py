@@ -2,6 +2,7 @@
 
 import copy
 import math
+import sys
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -128,5 +129,7 @@ class Loop:
         while (progress := (clock() - started) / seconds) < 1:
             rate = min(20 * progress, 1) * (1 + math.cos(math.pi * progress)) / 2
             self.optimizer.param_groups[0]["lr"] = self.lr * rate
-            self.step(next(batches))
+            loss = self.step(next(batches))
+            if self.steps % 100 == 0:  # a rate that wins a short pilot can still diverge
+                print(f"Step {self.steps}, {progress:.0%}: loss {loss.item():.3g}", file=sys.stderr)
         return self.average

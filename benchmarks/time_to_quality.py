@@ -15,6 +15,7 @@ from pathlib import Path
 
 import peers
 import torch
+from diffusers import DDIMScheduler, DDPMScheduler
 from harness import ROOT, print_table
 from judging import Judge, features_of, kept
 from torch import Tensor
@@ -29,18 +30,19 @@ parser.add_argument("out", type=Path)
 parser.add_argument("photos", type=Path)
 parser.add_argument("--size", type=int, default=128)
 parser.add_argument("--minutes", type=float, default=30, help="the peer's")
-parser.add_argument("--peer", nargs="+", default=["16,4,1e-3"], help="WIDTH,BATCH,RATE to try")
+parser.add_argument("--peer", nargs="+", default=["32,4,1e-3"], help="WIDTH,BATCH,RATE to try")
 parser.add_argument("--pilot", type=float, default=1, help="minutes for each, if there are several")
 parser.add_argument("--ours", nargs="+", default=["2.5"], help="MINUTES[,OVERRIDE,...]")
 parser.add_argument("--released", nargs="*", default=[], help="CHECKOUT,OVERRIDE,...")
 parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1])
-parser.add_argument("--samples", type=int, default=200)
+parser.add_argument("--samples", type=int, default=100)
 parser.add_argument("--calls", type=int, default=20)
 parser.add_argument("--only", choices=["peer", "others"])
 options = parser.parse_args()
 torch.set_num_threads(1)
 DATASET = data.folder(options.photos, (options.size,) * 2, channels=3)
 SPACE = ImageSpace((3, options.size, options.size))
+SCHEDULERS = {"DDPM": DDPMScheduler(), "DDIM": DDIMScheduler()}
 
 
 @cache
@@ -48,6 +50,14 @@ def extractor() -> Dinov2:
     chosen = Dinov2()
     chosen.load(SPACE, peers.DEVICE)
     return chosen
+
+
+@cache
+def judge() -> Judge:
+    held_out = DATASET.take(DATASET.split[1])
+    return Judge(
+        kept(options.out / "real.pt", lambda: features_of(held_out, extractor(), peers.DEVICE))
+    )
 
 
 def judged(name: str, images: Tensor, seconds: float) -> dict[str, Tensor]:
@@ -63,7 +73,8 @@ def trained_peer(setting: str, minutes: float, seed: int) -> peers.Loop:
     network = peers.diffusers_unet(options.size, widths, 4, norm_num_groups=8)
     loop = peers.Loop(network, peers.ddpm_loss(), rate, tuned=True)
     batches = peers.random_batches(DATASET.take(DATASET.split[0]), int(batch_size))
-    loop.run_for(60 * minutes, map(SPACE.encode, batches), time.process_time)
+    if minutes:
+        loop.run_for(60 * minutes, map(SPACE.encode, batches), time.process_time)
     return loop
 
 
@@ -75,22 +86,32 @@ def pilot_loss(setting: str) -> Tensor:
         return torch.stack([loop.loss(loop.average, batch) for batch in batches]).mean()
 
 
-def peer(setting: str, seed: int) -> dict[str, Tensor]:
-    from diffusers import DDIMScheduler
-
-    loop, scheduler, images = (
-        trained_peer(setting, options.minutes, seed),
-        DDIMScheduler(timestep_spacing="trailing"),
-        [],
-    )
+@torch.no_grad()
+def peer_samples(loop: peers.Loop, name: str, count: int) -> Tensor:
+    scheduler, images = SCHEDULERS[name], []
     scheduler.set_timesteps(options.calls)
-    for x in torch.randn(options.samples, *SPACE.shape, device=peers.DEVICE).split(4):
+    for x in torch.randn(count, *SPACE.shape, device=peers.DEVICE).split(4):
         for t in scheduler.timesteps:
-            with torch.no_grad(), loop.autocast():
+            with loop.autocast():
                 noise = loop.average(x, t).sample.float()
-            x = scheduler.step(noise, t, x, use_clipped_model_output=True).prev_sample
+            x = scheduler.step(noise, t, x).prev_sample
         images.append(SPACE.decode(x).cpu())
-    return judged(f"peer-{seed}", torch.cat(images), 60 * options.minutes)
+    return torch.cat(images)
+
+
+def peer(setting: str, seed: int) -> dict[str, Tensor]:
+    """A briefly trained model draws mere noise under some schedulers, so it gets its best."""
+    loop = trained_peer(setting, 0, seed)
+    path = options.out / f"peer-weights-{setting}-{seed}.pt"
+    weights = kept(path, lambda: trained_peer(setting, options.minutes, seed).average.state_dict())
+    loop.average.load_state_dict(weights)
+    screened = {}
+    for name in SCHEDULERS:
+        trial = judged(f"peer-{seed}-{name}", peer_samples(loop, name, 8), 0)
+        screened[name] = float(judge().scores([trial["features"]])[1])
+    print(f"The schedulers' distances: {screened}", flush=True)
+    images = peer_samples(loop, min(screened, key=screened.get), options.samples)
+    return judged(f"peer-{seed}", images, 60 * options.minutes)
 
 
 def command(name: str, checkout: Path, overrides: list[str], seed: int) -> dict[str, Tensor]:
@@ -161,10 +182,6 @@ def main() -> None:
                 [limit, *overrides],
             )
 
-    held_out = DATASET.take(DATASET.split[1])
-    judge = Judge(
-        kept(options.out / "real.pt", lambda: features_of(held_out, extractor(), peers.DEVICE))
-    )
     sets = {name: [run["features"] for run in runs] for name, runs in results.items()}
     print_table(
         ["Trainer", "Minutes", "Kernel distance, by seed", "Less the first row's, 95% interval"],
@@ -172,8 +189,8 @@ def main() -> None:
             [
                 name,
                 max(float(run["minutes"]) for run in runs),
-                ", ".join(f"{judge.scores([x])[1]:.3g}" for x in sets[name]),
-                judge.difference(sets[name], next(iter(sets.values())))[1],
+                ", ".join(f"{judge().scores([x])[1]:.3g}" for x in sets[name]),
+                judge().difference(sets[name], next(iter(sets.values())))[1],
             ]
             for name, runs in results.items()
         ),
