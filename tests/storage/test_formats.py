@@ -14,20 +14,21 @@ import driftlab
 from driftlab.runtime.errors import DriftlabError
 from driftlab.storage.config_tree import assign
 
-VERSION_1 = Path(__file__).with_name("formats") / "v1"
+FORMATS = Path(__file__).with_name("formats")
 
 
-@pytest.mark.parametrize("kind", ["images", "vectors", "muon"])
-def test_files_of_version_1_open_whole(kind):
+@pytest.mark.parametrize("kind", ["v1/images", "v1/vectors", "v1/muon", "v2/images", "v2/fields"])
+def test_files_of_every_version_open_whole(kind):
     """Never regenerate these files: a new format gets a folder beside them, and a migration."""
-    expected = np.load(VERSION_1 / kind / "expected.npy")
+    stored, run = FORMATS / kind, Path(kind).name
+    expected, given = np.load(stored / "expected.npy"), np.zeros(3) if run == "fields" else None
     for name in ("model.safetensors", "checkpoints/last.ckpt"):
-        drawn = driftlab.load(VERSION_1 / kind / name, precision="32").sample(len(expected))
-        np.testing.assert_allclose(drawn, expected, atol=1 if kind == "images" else 1e-4)
-    shutil.copytree(VERSION_1 / kind, "run")
-    train("resume=run", "trainer.max_steps=22")
-    assert state("run")["step"] == 22 and rows("run")[-1]["step"] == "22"
-    assert rows("run")[0]["train/loss"] == rows(VERSION_1 / kind)[0]["train/loss"]
+        drawn = driftlab.load(stored / name, precision="32").sample(len(expected), condition=given)
+        np.testing.assert_allclose(drawn, expected, atol=1 if run == "images" else 1e-4)
+    shutil.copytree(stored, run)
+    train(f"resume={run}", "trainer.max_steps=22")
+    assert state(run)["step"] == 22 and rows(run)[-1]["step"] == "22"
+    assert rows(run)[0]["train/loss"] == rows(stored)[0]["train/loss"]
 
 
 def tampered(run, key, value):

@@ -13,7 +13,7 @@ from driftlab.runtime.console import console
 from driftlab.runtime.files import copy_file
 from driftlab.runtime.options import Whole
 
-FIRST_STEP = 100
+FIRST_STEP = 50
 
 
 class Preview(Evaluation):
