@@ -63,7 +63,7 @@ class Method:
         # Uniform times reach the ends, between which a one-call sample is drawn.
         ends = UniformTimes()(2 * count, denoiser, generator).view(2, count).aminmax(dim=0)
         spans = torch.arange(count) % self.span_every == 0
-        return torch.where(spans, ends.max, t), torch.where(spans, ends.min, t)
+        return torch.where(spans, ends.max, t), torch.where(spans, ends.min - denoiser.t_min, t)
 
     def batch(
         self,

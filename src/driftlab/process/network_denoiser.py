@@ -10,10 +10,13 @@ from torch import Tensor
 from driftlab.process.conditions import Condition
 from driftlab.process.denoiser import Denoiser, Offer, Time, as_time
 from driftlab.process.paths import AffinePath, Path, combine, per_sample
-from driftlab.process.targets import Data, Target, Velocity
+from driftlab.process.targets import Target, Velocity
 from driftlab.runtime.errors import require
 
 Network = Callable[[Tensor, Tensor, Any], Tensor]  # (x, time, condition) -> like x
+# A network that gives x0 cannot pass its input through. Every step below this sigma / alpha would
+# apply its error once more, until the contrast burns out.
+LEAST_NOISE_OVER_DATA = 0.05
 
 
 def _for_each(time: Tensor, x: Tensor) -> Tensor:
@@ -55,7 +58,7 @@ class NetworkDenoiser(Denoiser):
             self.t_min, self.t_max = target.time_range(path)
             self.preconditioned = path.explodes or target.preconditioned or self.predicts_data
             if self.predicts_data:
-                self.t_min = max(self.t_min, Data().time_range(path)[0])
+                self.t_min = max(self.t_min, float(path.time_at(as_time(LEAST_NOISE_OVER_DATA))))
                 self.default_grid = "noise_share"
         else:
             require(
