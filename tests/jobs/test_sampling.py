@@ -141,6 +141,7 @@ def test_mistakes_name_their_cause(trained, capsys):
     np.save("noise.npy", np.zeros((2, 8, 8, 1)))
     Path("text.ckpt").write_text("not a model")
     Path("cut.ckpt").write_bytes((trained(*SPIRAL) / "checkpoints/last.ckpt").read_bytes()[:5000])
+    Path("alone.safetensors").write_bytes((trained(*SPIRAL) / "model.safetensors").read_bytes())
     images, points = f"ckpt={trained(*CONDITIONAL)}", f"ckpt={trained(*SPIRAL)}"
     for options, cause in [
         ([], "ckpt="),
@@ -156,7 +157,7 @@ def test_mistakes_name_their_cause(trained, capsys):
         ([images, "sampler=heun", "sampler.nfe=1"], "less than one step"),
         ([images, "sampler=dopri5", "sampler.steps=5"], "its own steps"),
         ([images, "model=large"], "training only"),
-        ([f"{points}/model.safetensors", "guidance=2"], "guide="),
+        (["ckpt=alone.safetensors", "guidance=2"], "guide="),
         ([f"{points}/model.safetensors", "weights=raw"], "EMA weights only"),
     ]:
         assert cause in refusal(sample, *options, capsys=capsys)
