@@ -28,10 +28,9 @@ class Export(Callback):
         checkpoint["has_ended"] = trainer.should_stop
 
     def on_train_batch_start(self, trainer: Trainer, module: Any, *_: Any) -> None:
-        path = RunDirectory(trainer.default_root_dir).guide
         if self.awaits_guide and self._is_past_guide(trainer.global_step, module):
-            self.awaits_guide = False
-            ranks.on_first(lambda: path.exists() or self._write(path, trainer, module))
+            self.awaits_guide, path = False, RunDirectory(trainer.default_root_dir).guide
+            ranks.on_first(lambda: None if path.exists() else self._write(path, trainer, module))
 
     def on_fit_end(self, trainer: Trainer, module: Any) -> None:
         path = RunDirectory(trainer.default_root_dir).export
@@ -44,8 +43,7 @@ class Export(Callback):
     def _is_past_guide(step: int, module: Any) -> bool:
         return step >= module.optimization.horizon / GUIDE_AT
 
-    def _write(self, path: Path, trainer: Trainer, module: Any) -> bool:
+    def _write(self, path: Path, trainer: Trainer, module: Any) -> None:
         header = replace(self.header, step=trainer.global_step)
         weights = module.averaged.network.state_dict()
         formats.write_export(path, SavedModel(header, weights, self.base_points))
-        return True

@@ -17,7 +17,7 @@ from driftlab.networks.as_diffusers import as_unet_2d
 from driftlab.reports.results import is_copying
 from driftlab.runtime.console import console
 from driftlab.runtime.errors import DriftlabError, require
-from driftlab.runtime.files import UNFINISHED, read_json
+from driftlab.runtime.files import UNFINISHED
 from driftlab.storage.directory import RunDirectory
 from driftlab.storage.formats import read_model
 
@@ -39,8 +39,7 @@ def export_pipeline(ckpt: str, folder: Path, weights: str, trust: Sequence[str])
         raise DriftlabError(f"{ckpt} cannot be exported to diffusers: {reason}.") from None
 
     run = RunDirectory.holding(Path(ckpt))
-    summary = read_json(run.summary) if run and run.summary.exists() and weights == "ema" else {}
-    summary = summary if summary.get("step") == saved.header.step else {}
+    summary = run.summary_at(saved.header.step) if run and weights == "ema" else {}
     card = Template(Path(__file__).with_name("model_card.md.jinja").read_text(encoding="utf-8"))
     text = card.render(
         method=saved.header.config["method"]["name"],

@@ -27,7 +27,7 @@ from driftlab.reports import pictures, views
 from driftlab.runtime import hardware, ranks, signals
 from driftlab.runtime.console import console, progress_bar
 from driftlab.runtime.errors import Stopped, require
-from driftlab.runtime.files import digest_of, read_json
+from driftlab.runtime.files import digest_of
 from driftlab.storage.cache import Spool
 from driftlab.storage.config_file import write_config
 from driftlab.storage.config_tree import Config, without
@@ -266,14 +266,12 @@ class Sampling:
     def _facts_of_the_model(self) -> Config:
         """A report pools the models of one recipe, which differ in their seed alone."""
         header, home = self.header, self.home
-        trained = read_json(home.summary) if home and home.summary.exists() else {}
+        trained = home.summary_at(header.step) if home else {}
         return {
             "model": header.config.get("run", {}).get("name"),
             "model_seed": header.config.get("seed"),
             "recipe": digest_of(without(header.config, "seed", "run"), header.step),
             "step": header.step,
-            "train_seconds": trained["train_seconds"]
-            if trained.get("step") == header.step
-            else None,
+            "train_seconds": trained.get("train_seconds"),
             "data_fingerprint": header.data_fingerprint,
         }

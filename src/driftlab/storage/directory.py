@@ -7,11 +7,12 @@ import uuid
 from contextlib import ExitStack
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock, Timeout
 
 from driftlab.runtime.errors import DriftlabError, require
-from driftlab.runtime.files import UNFINISHED
+from driftlab.runtime.files import UNFINISHED, read_json
 
 OUTPUTS = Path("outputs")
 LOCK_SECONDS = 15  # time for a job that is being requeued to finish its last save
@@ -20,6 +21,12 @@ OWN_FILES = ("config.yaml", "summary.json", "metrics.csv", "checkpoints", "model
     "previews", "guide.safetensors", "snapshots", "samples-alone.png", "closest.png",
     "samples.npz", "samples.png", "trajectories.npz", "images",
     "reflow-pairs.safetensors", "classes.png", "interpolation.png", "animation.gif")  # fmt: skip
+
+
+def files_by_step(folder: Path, suffix: str) -> dict[int, Path]:
+    """Oldest first. A copy that the user has named is not among them."""
+    found = (re.fullmatch(rf"step-(\d{{7,}})\.{suffix}", file.name) for file in folder.glob("*"))
+    return dict(sorted((int(name[1]), folder / name[0]) for name in found if name))
 
 
 class RunDirectory:
@@ -74,9 +81,12 @@ class RunDirectory:
         return is_ours or self.unfinished.is_dir()
 
     def numbered_checkpoints(self) -> dict[int, Path]:
-        """Oldest first. A copy that the user has named is not among them."""
-        found = (re.fullmatch(r"step-(\d{7,})\.ckpt", f.name) for f in self.checkpoints.glob("*"))
-        return dict(sorted((int(name[1]), self.checkpoints / name[0]) for name in found if name))
+        return files_by_step(self.checkpoints, "ckpt")
+
+    def summary_at(self, step: int) -> dict[str, Any]:
+        """Empty, unless the run has finished at that step."""
+        summary = read_json(self.summary) if self.summary.exists() else {}
+        return summary if summary.get("step") == step else {}
 
     def set_aside(self, name: str) -> Path:
         """Copy all that going on from here would replace."""

@@ -1,6 +1,5 @@
 """Snapshots of two averages of the weights, from which any other average is rebuilt."""
 
-import re
 from pathlib import Path
 
 from safetensors import SafetensorError
@@ -10,15 +9,14 @@ from torch import Tensor
 from driftlab.process.averages import mixing_weights, power_of
 from driftlab.runtime.errors import DriftlabError, require
 from driftlab.runtime.files import atomic
-from driftlab.storage.directory import RunDirectory
+from driftlab.storage.directory import RunDirectory, files_by_step
 from driftlab.storage.migrations import FORMAT_VERSION
 
 POWERS = (16.97, 6.94)  # of lengths 0.05 and 0.1
 
 
 def snapshot_files(run: RunDirectory) -> dict[int, Path]:
-    found = (re.fullmatch(r"step-(\d{7,})\.safetensors", f.name) for f in run.snapshots.glob("*"))
-    return dict(sorted((int(name[1]), run.snapshots / name[0]) for name in found if name))
+    return files_by_step(run.snapshots, "safetensors")
 
 
 def write_snapshot(
