@@ -28,7 +28,9 @@ def test_tokens_are_a_strided_convolutions_and_come_back_by_a_transposed_one(sid
     window = torch.randn(5, 3, *[2 * patch] * dimensions)
     painted = getattr(torch, f"conv_transpose{dimensions}d")(convolved, window, stride=patch)
     expected = painted[(..., *(slice(patch // 2, patch // 2 + side) for side in sides))]
-    found = from_tokens(tokens @ window.movedim(1, -1).flatten(1), x.shape[1:], patch)
+    halves = window.view(5, 3, *[2, patch] * dimensions)
+    halves = halves.movedim([*range(2, halves.ndim, 2)], [*range(1, dimensions + 1)])
+    found = from_tokens(tokens @ halves.flatten(1), x.shape[1:], patch)
     torch.testing.assert_close(found, expected, atol=1e-3, rtol=1e-3)
 
 

@@ -1,6 +1,8 @@
 """From signals, images or volumes to tokens and back, and where each token lies."""
 
 import math
+from functools import reduce
+from itertools import chain, product
 
 import torch
 from torch import Tensor, nn
@@ -25,19 +27,23 @@ def to_tokens(x: Tensor, patch: int) -> Tensor:
 
 
 def from_tokens(tokens: Tensor, shape: tuple[int, ...], patch: int) -> Tensor:
-    """Each token paints twice its patch along every axis, so that neighbours blend with no seam."""
+    """Each token paints twice its patch along every axis, so that neighbours blend with no seam.
+
+    It holds a whole patch for each of its corners, since long runs of memory are quick to add.
+    """
     channels, *sides = shape
-    windows = [size for _ in sides for size in (2, patch)]
-    x = tokens.view(len(tokens), *(-(-side // patch) for side in sides), *windows, channels)
-    for axis, side in enumerate(sides, 1):
-        # The next axis of the window always follows the axes of the grid.
-        halves = x.movedim(len(sides) + 2, axis + 1).unbind(len(sides) + 2)
-        after = [0, 0] * (halves[0].ndim - axis - 1)
-        x = nn.functional.pad(halves[0], [*after, 0, 1]) + nn.functional.pad(
-            halves[1], [*after, 1, 0]
-        )
-        x = x.flatten(axis, axis + 1).narrow(axis, patch // 2, side)
-    return x.movedim(-1, 1).contiguous()
+    grid = [-(-side // patch) for side in sides]
+    corners = tokens.unflatten(1, grid).chunk(2 ** len(sides), dim=-1)
+    paddings = product([(0, 1), (1, 0)], repeat=len(sides))
+    placed = (
+        nn.functional.pad(corner, [0, 0, *chain(*reversed(padding))])
+        for corner, padding in zip(corners, paddings, strict=True)
+    )
+    x = reduce(torch.add, placed).unflatten(-1, [channels, *[patch] * len(sides)])
+    across, within = range(1, len(sides) + 1), range(len(sides) + 2, x.ndim)
+    x = x.permute(0, len(sides) + 1, *chain(*zip(across, within, strict=True)))
+    x = x.reshape(len(x), channels, *(count * patch for count in x.shape[2::2]))
+    return x[(..., *(slice(patch // 2, patch // 2 + side) for side in sides))].contiguous()
 
 
 def rotary_angles(grid: list[int], head_channels: int) -> Tensor:

@@ -26,8 +26,10 @@ class Block(nn.Module):
         self.heads = heads
         # Added to the modulation that all the blocks share: a scale, a shift and a gate, twice.
         self.modulation = nn.Parameter(torch.tensor([1.0, 0, 1] * 2)[:, None].repeat(1, width))
-        self.qkv, self.out = nn.Linear(width, 3 * width), zeroed(nn.Linear(width, width))
-        self.up, self.down = nn.Linear(width, 2 * hidden), zeroed(nn.Linear(hidden, width))
+        self.qkv = nn.Linear(width, 3 * width, bias=False)  # the shift before it acts as one
+        self.out = zeroed(nn.Linear(width, width))
+        self.up = nn.Linear(width, 2 * hidden, bias=False)
+        self.down = zeroed(nn.Linear(hidden, width))
         self.dropout = nn.Dropout(dropout)
 
     def forward(self, x: Tensor, shared: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
@@ -99,7 +101,7 @@ class Transformer(nn.Module):
         if field_channels:
             self.condition_stem = nn.Linear(places * field_channels, width, bias=False)
         self.blocks = nn.ModuleList(Block(width, heads, dropout) for _ in range(depth))
-        self.head = zeroed(nn.Linear(width, 2 ** len(grid) * places * shape[0]))
+        self.head = zeroed(nn.Linear(width, 2 ** len(grid) * places * shape[0], bias=False))
 
     def forward(self, x: Tensor, time: Tensor, condition: Condition | None = None) -> Tensor:
         given = parts_of(condition)

@@ -100,7 +100,7 @@ method:
     power: 0.0
     warm_up: 0.4
 run:
-  id: 9991421296c1
+  id: 642547943ff7
   name: meanflow-array
   group: null
   overrides:
