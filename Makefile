@@ -23,6 +23,7 @@ gpu-check: .venv/installed
 
 benchmark: .venv/installed-dev
 	$(BIN)/python benchmarks/training_speed.py $(ARGS)
+	$(BIN)/python benchmarks/ceiling.py
 	$(BIN)/python benchmarks/sampling_speed.py
 	$(BIN)/python benchmarks/scoring_speed.py
 	$(BIN)/python benchmarks/start_up.py

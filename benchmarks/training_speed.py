@@ -4,28 +4,16 @@ import argparse
 import json
 import statistics
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
-import torch
+from ceiling import flop_per_second
 from harness import median_and_range, print_table, python, seconds_per_step
 
 from driftlab.runtime import hardware
 
 FLOP_PER_IMAGE = 3 * 12.4e9  # of the peers' network, forward and backward
 DEVICE = hardware.choose_device()
-
-
-def ceiling(dtype: torch.dtype) -> float:
-    """Images/s if the whole step ran at the speed of a large matrix product."""
-    size, best = 8192 if DEVICE.type == "cuda" else 2048, 0.0
-    matrix = torch.randn(size, size, device=DEVICE, dtype=dtype)
-    for _ in range(10):
-        started = time.perf_counter()
-        (matrix @ matrix)[0, 0].item()
-        best = max(best, 2 * size**3 / (time.perf_counter() - started))
-    return best / FLOP_PER_IMAGE
 
 
 def ours(method: str, data: Path, options: argparse.Namespace) -> tuple[float, float]:
@@ -48,7 +36,7 @@ def peer(name: str, data: Path, options: argparse.Namespace) -> tuple[float, flo
 
 
 def main() -> None:
-    on_gpu, bf16 = DEVICE.type == "cuda", hardware.has_native_bf16(DEVICE)
+    on_gpu = DEVICE.type == "cuda"
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--batch-size", type=int, default=128)
     parser.add_argument("--warmup", type=int, default=20 if on_gpu else 1)
@@ -58,7 +46,7 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", default=everyone, help="the first is the one compared")
     options = parser.parse_args()
 
-    limit = ceiling(torch.bfloat16 if bf16 else torch.float32)
+    limit = flop_per_second() / FLOP_PER_IMAGE
     results = {name: [] for name in options.only}
     with tempfile.TemporaryDirectory() as folder:
         data = Path(folder, "images.npy")
