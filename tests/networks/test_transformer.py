@@ -124,11 +124,13 @@ def test_a_micro_batch_is_chosen_to_fit_and_changes_nothing(monkeypatch, capsys)
     assert summary("split")["loss"] == pytest.approx(summary("whole")["loss"], rel=1e-4)
 
 
-def test_more_steps_do_not_multiply_the_error_of_a_network_that_predicts_data():
+@pytest.mark.parametrize("shift", [1, 3])
+def test_more_steps_do_not_multiply_the_error_of_a_network_that_predicts_data(shift):
     def too_bright(x, time, condition):
         return 1.1 * x
 
-    too_bright.predicts_data = True
+    too_bright.predicts_data, too_bright.shift = True, shift
     denoiser = process.Method(process.Linear()).denoiser(too_bright)
     few, many = (samplers.DDIM(steps=n).sample(denoiser, torch.ones(1, 1)) for n in (200, 2000))
     assert denoiser.t_min > 0.04 and many == pytest.approx(few, rel=0.02)
+    assert samplers.Dopri5().sample(denoiser, torch.ones(1, 1)) == pytest.approx(many, rel=0.005)

@@ -70,6 +70,11 @@ class Denoiser:
         signal_ratio = least + (alpha / sigma - least) / self.shift
         return self.affine_path.time_at(1 / signal_ratio).clamp(self.t_min, self.t_max)
 
+    @property
+    def lowest_time(self) -> float:
+        """Of training and of every named grid, so an adaptive solver must stop there too."""
+        return float(self.shifted(as_time(self.t_min)))
+
     def endpoints(self, x: Tensor, t: Time) -> tuple[Tensor, Tensor]:
         """E[x0 | x_t = x] and E[x1 | x_t = x]."""
         raise NotImplementedError

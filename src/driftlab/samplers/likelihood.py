@@ -13,17 +13,17 @@ from driftlab.samplers.sampler import Noise
 MAX_EXACT_DIMENSION = 16  # the exact divergence costs one backward pass a dimension
 
 
-def _signal_at_t_min(denoiser: Denoiser) -> float:
+def _signal_at_the_start(denoiser: Denoiser) -> float:
     path = denoiser.path
-    return path.at(denoiser.t_min)[0] if isinstance(path, AffinePath) else 1.0
+    return path.at(denoiser.lowest_time)[0] if isinstance(path, AffinePath) else 1.0
 
 
 @torch.no_grad()
 def invert(denoiser: Denoiser, x0: Tensor, tolerance: float = 1e-5) -> Tensor:
     """The unit-scale base draws that the flow carries to x0."""
     denoiser.require([Offer.VELOCITY], "Inversion")
-    span = [denoiser.t_min, denoiser.t_max]
-    end = integrate(denoiser.velocity, x0 * _signal_at_t_min(denoiser), span, tolerance)[-1]
+    span = [denoiser.lowest_time, denoiser.t_max]
+    end = integrate(denoiser.velocity, x0 * _signal_at_the_start(denoiser), span, tolerance)[-1]
     return end / denoiser.path.end_scale(denoiser.t_max)
 
 
@@ -68,9 +68,9 @@ def log_likelihood(
         # Per dimension, so that the tolerance means the same for it as for x.
         return torch.column_stack([velocity.detach(), torch.as_tensor(divergence) / dimension])
 
-    start_scale, end_scale = _signal_at_t_min(denoiser), denoiser.path.end_scale(denoiser.t_max)
+    start_scale, end_scale = _signal_at_the_start(denoiser), denoiser.path.end_scale(denoiser.t_max)
     start = torch.column_stack([x0.flatten(1) * start_scale, x0.new_zeros(len(x0))])
-    span = [denoiser.t_min, denoiser.t_max]
+    span = [denoiser.lowest_time, denoiser.t_max]
     end = integrate(velocity_and_divergence, start, span, tolerance)[-1].double()
     log_volume = dimension * (end[:, -1] + math.log(start_scale / end_scale))
     return gaussian.log_density(end[:, :-1] / end_scale) + log_volume

@@ -114,9 +114,10 @@ class Dopri5(Sampler):
     def solve(
         self, denoiser: Denoiser, x: Tensor, times: Sequence[float], noise: Noise = torch.randn_like
     ) -> Iterator[Tensor]:
-        inside = list(dict.fromkeys(max(t, denoiser.t_min) for t in times))
+        lowest = min(denoiser.lowest_time, max(times[-2], denoiser.t_min))  # a given grid may go on
+        inside = list(dict.fromkeys(max(t, lowest) for t in times))
         states = list(integrate(denoiser.velocity, x, inside, self.tolerance))
-        if times[-1] < denoiser.t_min:
-            landed = landing_step(denoiser, states[-1], denoiser.t_min, times[-1])
+        if times[-1] < lowest:
+            landed = landing_step(denoiser, states[-1], lowest, times[-1])
             states[len(times) - 1 :] = [landed]
         yield from states[1:]
