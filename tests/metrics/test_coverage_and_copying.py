@@ -10,9 +10,10 @@ from running import DIGITS, SPIRAL, refusal, sample, summary, train
 from torch_fidelity.metric_isc import isc_features_to_metric
 from torch_fidelity.metric_prc import calculate_precision_recall_full
 
+import driftlab
 from driftlab.data import Dataset, digits
 from driftlab.data.held_out import in_mixed_order
-from driftlab.metrics import Score, neighbours
+from driftlab.metrics import PixelQuality, Score, neighbours
 from driftlab.metrics.tallies import InceptionScore
 
 RANDOM = np.random.default_rng(0)
@@ -120,3 +121,12 @@ def test_a_folder_of_samples_is_read_as_training_data_is(capsys):
 def test_a_reference_that_is_cut_short_still_has_every_class():
     dataset = Dataset(np.zeros((300, 1)), np.arange(300) // 100, num_train=300)
     assert set(dataset.labels[in_mixed_order(dataset, dataset.split[0])[:30]]) == {0, 1, 2}
+
+
+def test_a_reference_that_was_mixed_says_so_in_its_protocol():
+    rows = RANDOM.normal(size=(40, 2)).astype(np.float32)
+    model = driftlab.train(*SPIRAL, "metrics=none")
+    for labels, order in ((np.arange(40) // 20, "mixed"), (np.arange(40) % 2, None)):
+        metric = PixelQuality(num_samples=2, periodic_samples=2, num_reference=10)
+        metric.prepare(model, Dataset(rows, labels, num_train=30))
+        assert metric.protocol.get("order") == order

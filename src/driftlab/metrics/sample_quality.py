@@ -45,7 +45,8 @@ class SampleQuality(Metric):
         if self.reference == "auto":  # samples that take held-out conditions are set against those
             self.reference = "held_out" if self.truth is dataset.split[1] else "train"
         rows = dataset.split[self.reference == "held_out"]
-        self.rows = in_mixed_order(dataset, rows)[: self.num_reference]
+        mixed = in_mixed_order(dataset, rows)
+        self.rows = mixed[: self.num_reference]
         require(len(self.rows) > 1, f"Scoring needs 2 {self.reference} items. Use metrics=none.")
         self.extractor = self.make_extractor()
         self.extractor.load(self.space, model.device)
@@ -58,6 +59,8 @@ class SampleQuality(Metric):
             "reference": self.reference,
             "num_reference": len(self.rows),
         }
+        if mixed is not rows:  # version 0.1.0 took the first items, which gives other scores
+            self.protocol["order"] = "mixed"
         key = digest_of(CACHE_VERSION, self.protocol, identity_of(self.space))
         self.real = cached("statistics", key, self._measure_reference)
 
