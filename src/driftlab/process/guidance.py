@@ -1,5 +1,7 @@
 """Guidance: weak + strength (strong - weak). Strength 1 is the strong model itself."""
 
+from collections.abc import Callable
+
 from torch import Tensor
 
 from driftlab.process.denoiser import Denoiser, Time, Wrapper
@@ -36,13 +38,11 @@ class Guided(Wrapper):
         return weak_x0.lerp(x0, self.strength), weak_x1.lerp(x1, self.strength)
 
     def velocity(self, x: Tensor, t: Time) -> Tensor:
-        strong = self.inner.velocity(x, t)
-        return self.weak.velocity(x, t).lerp(strong, self.strength) if self.applies(t) else strong
+        return self._guided(lambda model: model.velocity(x, t), t)
 
     def mean_velocity(self, x: Tensor, t: Time, r: Time) -> Tensor:
-        strong = self.inner.mean_velocity(x, t, r)
-        return (
-            self.weak.mean_velocity(x, t, r).lerp(strong, self.strength)
-            if self.applies(t)
-            else strong
-        )
+        return self._guided(lambda model: model.mean_velocity(x, t, r), t)
+
+    def _guided(self, ask: Callable[[Denoiser], Tensor], t: Time) -> Tensor:
+        strong = ask(self.inner)
+        return ask(self.weak).lerp(strong, self.strength) if self.applies(t) else strong

@@ -17,8 +17,8 @@ CONFIDENCE = 0.95
 LEFT_TO_RESULTS_CSV = ("arc_over_chord", "seconds")
 LEGEND = (
     "Each figure is the mean over seeds, with its 95% interval. Rows are ranked by the first "
-    "score, on which lower is better. A row is within noise if Welch's t-test cannot tell it from "
-    "the best at the 5% level, which it may do even where intervals overlap."
+    "score, on which lower is better. A row is worse if Welch's t-test tells it from the best at "
+    "the 5% level, and otherwise within noise. It can be worse even where the intervals overlap."
 )
 
 
