@@ -5,7 +5,7 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 from oracles import PATHS, TARGETS
-from running import QUIET, ROOT, assert_identical, summary, train
+from running import QUIET, ROOT, assert_identical, refusal, summary, train
 
 import driftlab
 from driftlab import process, samplers
@@ -134,3 +134,7 @@ def test_more_steps_do_not_multiply_the_error_of_a_network_that_predicts_data(sh
     few, many = (samplers.DDIM(steps=n).sample(denoiser, torch.ones(1, 1)) for n in (200, 2000))
     assert denoiser.t_min > 0.04 and many == pytest.approx(few, rel=0.02)
     assert samplers.Dopri5().sample(denoiser, torch.ones(1, 1)) == pytest.approx(many, rel=0.005)
+
+
+def test_a_shift_towards_the_data_is_refused_since_its_grids_would_collapse(capsys):
+    assert "at least 1" in refusal(train, *QUIET, *SMALL, "model.shift=0.15", capsys=capsys)

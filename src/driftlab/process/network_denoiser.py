@@ -52,6 +52,7 @@ class NetworkDenoiser(Denoiser):
         # A network may ask to give x0, whatever the target, and for more of its work at high noise.
         self.predicts_data = getattr(network, "predicts_data", False)
         self.shift = getattr(network, "shift", 1.0)
+        require(self.shift >= 1, f"model.shift must be at least 1, not {self.shift}.")
         if self.predicts_data:
             require(self.is_affine, "This path needs model.predicts_data=false, and small patches.")
         if isinstance(path, AffinePath):
