@@ -8,11 +8,11 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from harness import ROOT, median_and_range, print_table, seconds_per_step
+from harness import median_and_range, print_table, seconds_per_step
 from hydra.utils import instantiate
-from omegaconf import OmegaConf
 from torch.utils.flop_counter import FlopCounterMode
 
+from driftlab.jobs.instantiation import choice
 from driftlab.runtime import hardware
 
 DEVICE = hardware.choose_device()
@@ -33,10 +33,10 @@ def flop_per_second() -> float:
 
 def flop_per_image(model: str, shape: tuple[int, ...]) -> int:
     """The network's products, forward and backward. The optimiser's do not count as work done."""
-    base, own = (OmegaConf.load(ROOT / f"configs/model/{n}.yaml") for n in ("transformer", model))
-    own.pop("defaults", None)
+    config = choice("model", "transformer") | choice("model", model)
+    config.pop("defaults", None)
     with torch.device("meta"), FlopCounterMode(display=False) as counter:
-        network = instantiate(OmegaConf.merge(base, own), shape)
+        network = instantiate(config, shape)
         network(torch.zeros(1, *shape), torch.zeros(1)).sum().backward()
     return counter.get_total_flops()
 
@@ -51,15 +51,19 @@ def images_per_second(model: str, options: argparse.Namespace) -> float:
         return options.batch_size / seconds_per_step(overrides, options.warmup, options.steps)[0]
 
 
-def main() -> None:
+def timing_parser(about: str, batch_size: int, warmup: int, steps: int) -> argparse.ArgumentParser:
+    """`warmup` and `steps` are for a CPU. A GPU's steps are short, so it takes many."""
     on_gpu = DEVICE.type == "cuda"
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--batch-size", type=int, default=32)
-    parser.add_argument("--warmup", type=int, default=20 if on_gpu else 2)
-    parser.add_argument("--steps", type=int, default=100 if on_gpu else 4)
+    parser = argparse.ArgumentParser(description=about)
+    parser.add_argument("--batch-size", type=int, default=batch_size)
+    parser.add_argument("--warmup", type=int, default=20 if on_gpu else warmup)
+    parser.add_argument("--steps", type=int, default=100 if on_gpu else steps)
     parser.add_argument("--rounds", type=int, default=3)
-    options = parser.parse_args()
+    return parser
 
+
+def main() -> None:
+    options = timing_parser(__doc__, batch_size=32, warmup=2, steps=4).parse_args()
     limit, rows = flop_per_second(), []
     for model, shape in SHAPES.items():
         rates = [images_per_second(model, options) for _ in range(options.rounds)]

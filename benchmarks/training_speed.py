@@ -7,13 +7,12 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from ceiling import flop_per_second
+from ceiling import DEVICE, flop_per_second, timing_parser
 from harness import median_and_range, print_table, python, seconds_per_step
 
 from driftlab.runtime import hardware
 
 FLOP_PER_IMAGE = 3 * 12.4e9  # of the peers' network, forward and backward
-DEVICE = hardware.choose_device()
 
 
 def ours(method: str, data: Path, options: argparse.Namespace) -> tuple[float, float]:
@@ -36,12 +35,7 @@ def peer(name: str, data: Path, options: argparse.Namespace) -> tuple[float, flo
 
 
 def main() -> None:
-    on_gpu = DEVICE.type == "cuda"
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--batch-size", type=int, default=128)
-    parser.add_argument("--warmup", type=int, default=20 if on_gpu else 1)
-    parser.add_argument("--steps", type=int, default=100 if on_gpu else 3)
-    parser.add_argument("--rounds", type=int, default=3)
+    parser = timing_parser(__doc__, batch_size=128, warmup=1, steps=3)
     everyone = ["cfm", "otcfm", "torchcfm", "torchcfm-tuned", "diffusers-tuned"]
     parser.add_argument("--only", nargs="+", default=everyone, help="the first is the one compared")
     options = parser.parse_args()
